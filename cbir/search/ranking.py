@@ -1,0 +1,91 @@
+"""What every search method is given, and what it gives back.
+
+A method sees stored images as rows. Each *column* is a small array of one shape for every image, and is at hand for
+all rows at once. Each *blob* is bulkier, and is fetched from the graph for a shortlist only. Here a box is
+`(left, top, right, bottom)` in fractions of the picture's width and height.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from hrag import Regions
+
+Box = tuple[float, float, float, float]
+
+
+class Features(Protocol):
+    """One image, stored or not. Everything is computed or fetched on first use."""
+
+    @property
+    def grey(self) -> NDArray[np.uint8]:
+        """The working picture. That of a stored image is made from its preview, so it is close but not exact."""
+
+    @property
+    def regions(self) -> "Regions": ...
+
+    def column(self, name: str) -> NDArray[Any]: ...
+
+    def blob(self, name: str) -> bytes: ...
+
+
+@dataclass(frozen=True)
+class Mark:
+    """The structure that a user pointed at."""
+
+    box: Box
+    mask: NDArray[np.bool_] | None = None
+    """Its outline on the working grid, if it has one."""
+    region: int | None = None
+    """Its preorder number, if it is one of the image's regions."""
+
+
+@dataclass(frozen=True)
+class Example:
+    features: Features
+    mark: Mark | None = None
+
+
+class Pool(Protocol):
+    """The stored images that one search may return."""
+
+    def column(self, name: str) -> NDArray[Any]:
+        """A read-only array with one entry for each row. Rows that hold no image are zero."""
+
+    def blobs(self, name: str, rows: NDArray[np.intp]) -> list[bytes]: ...
+
+    def shortlist(self, scores: NDArray[np.floating], count: int) -> NDArray[np.intp]:
+        """The `count` permitted rows that score highest, best first; more if the user asked for more results."""
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Rows in any order, with scores in 0..1 and, for a marked query, where the structure is in each."""
+
+    rows: NDArray[np.intp]
+    scores: NDArray[np.floating]
+    boxes: NDArray[np.floating] | None = None
+
+
+@dataclass(frozen=True)
+class Correspondence:
+    """A part of the query and the part of a result that it matched."""
+
+    query_box: Box
+    box: Box
+    weight: float
+    """Positive, on any scale: the shares that users see are these, scaled to add up to the score."""
+    query_region: int | None = None
+    region: int | None = None
+
+
+def combine(like: Sequence[NDArray[np.floating]], unlike: Sequence[NDArray[np.floating]]) -> NDArray[np.floating]:
+    """One score from those of several examples: their mean, less the lead that any counter-example has over it."""
+    score = like[0] if len(like) == 1 else np.mean(like, axis=0)
+    if unlike:
+        score = np.maximum(score - np.maximum(np.max(unlike, axis=0) - score, 0), 0)
+    return score
