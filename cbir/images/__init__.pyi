@@ -1,0 +1,10 @@
+from .header import MAX_FRAMES as MAX_FRAMES
+from .header import MAX_PIXELS as MAX_PIXELS
+from .header import Header as Header
+from .header import Identity as Identity
+from .picture import Picture as Picture
+from .picture import from_array as from_array
+from .picture import grey_of as grey_of
+from .reading import inspect as inspect
+from .reading import read as read
+from .tags import SAFE_TAGS as SAFE_TAGS

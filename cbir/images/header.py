@@ -1,0 +1,55 @@
+"""What is known of a file before its pixels are decoded, and the limits that it must keep."""
+
+from dataclasses import dataclass, field
+
+from cbir.errors import UnreadableError
+
+MAX_PIXELS = 80_000_000
+"""The most pixels in one frame."""
+MAX_FRAMES = 20_000
+"""The most frames in one file."""
+
+Metadata = dict[str, str | int | float | bool]
+Spacing = tuple[float, float]
+
+
+@dataclass(frozen=True, repr=False)
+class Identity:
+    """Raw identifiers, to be turned into pseudonyms and never stored, printed or logged."""
+
+    patient: str | None = None
+    issuer: str | None = None
+    study: str | None = None
+    series: str | None = None
+    instance: str | None = None
+
+    def __repr__(self) -> str:
+        return "Identity(...)"
+
+
+@dataclass(frozen=True)
+class Header:
+    """A file's size and safe metadata. Where frames differ, these are the first one's."""
+
+    frames: int
+    width: int
+    height: int
+    metadata: Metadata = field(default_factory=dict)
+    identity: Identity = field(default=Identity(), repr=False)
+    position: float | None = None
+    """Orders the files of one series: the instance number, or else the slice's position in mm."""
+
+    def __post_init__(self) -> None:
+        check_size(self.width, self.height, self.frames)
+
+
+def check_size(width: int, height: int, frames: int = 1) -> None:
+    """Refuse what is empty or past the limits."""
+    if min(width, height, frames) < 1:
+        raise UnreadableError("the image is empty")
+    if width * height > MAX_PIXELS:
+        raise UnreadableError(
+            f"{width:,} x {height:,} pixels are more than the limit of {MAX_PIXELS:,}; save a smaller copy"
+        )
+    if frames > MAX_FRAMES:
+        raise UnreadableError(f"{frames:,} frames are more than the limit of {MAX_FRAMES:,}; split the file")
