@@ -1,0 +1,1 @@
+"""The Neo4j server that belongs to an archive's folder."""
