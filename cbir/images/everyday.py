@@ -1,21 +1,64 @@
 """PNG, JPEG and the other everyday formats, through Pillow."""
 
+from contextlib import suppress
 from typing import BinaryIO
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image
 
-from cbir.images.header import Header
+from cbir.errors import UnreadableError
+from cbir.images.header import MAX_PIXELS, Header, check_size
 from cbir.images.picture import Frame
+from cbir.images.samples import is_sideways, upright
 from cbir.settings import Settings
+
+_ANIMATED = ("GIF", "PNG", "WEBP", "AVIF")
+"""The further pictures of other formats, such as a camera's MPO, are thumbnails and depth maps."""
+_PNG_DEPTH_OFFSET = 24
 
 
 class Reader:
+    """A still picture, or the frames of an animation."""
+
     def __init__(self, file: BinaryIO) -> None:
-        self._image = Image.open(file)
-        self.header = Header(1, *self._image.size)
+        self._file = file
+        start = file.read(_PNG_DEPTH_OFFSET + 1)
+        try:
+            self._image = image = Image.open(file)
+        except Image.DecompressionBombError:
+            raise UnreadableError(f"more pixels than the limit of {MAX_PIXELS:,}; save a smaller copy") from None
+        check_size(*image.size)
+        frames = getattr(image, "n_frames", 1) if image.format in _ANIMATED else 1
+        # Pillow would keep only the high byte of 16-bit colour, and rescale JPEG 2000's samples.
+        deep_colour = image.format == "PNG" and start[-1] == 16 and image.mode != "I;16" and frames == 1
+        self._deep = deep_colour or (image.format == "JPEG2000" and image.mode in ("I;16", "RGB"))
+        # To look further for a PNG's EXIF, Pillow would decode the pixels.
+        sideways = (image.format != "PNG" or "exif" in image.info) and is_sideways(self._orientation())
+        width, height = image.size[::-1] if sideways else image.size
+        self.header = Header(frames, width, height)
 
     def frame(self, number: int, settings: Settings) -> Frame:
+        pixels = self._deep_samples() if self._deep else self._samples(number)
+        return Frame(upright(pixels, self._orientation()))
+
+    def _samples(self, number: int) -> np.ndarray:
         image = self._image
-        ImageOps.exif_transpose(image, in_place=True)
-        return Frame(np.asarray(image if image.mode in ("L", "RGB", "I;16") else image.convert("RGBA")))
+        image.seek(number)
+        check_size(*image.size)
+        if image.mode.startswith(("I", "F")):
+            return np.asarray(image)
+        if image.has_transparency_data:
+            return np.asarray(image.convert("RGBA"))
+        return np.asarray(image if image.mode in ("1", "L", "RGB") else image.convert("RGB"))
+
+    def _deep_samples(self) -> np.ndarray:
+        import imagecodecs
+
+        self._file.seek(0)
+        decode = imagecodecs.png_decode if self._image.format == "PNG" else imagecodecs.jpeg2k_decode
+        return decode(self._file.read())
+
+    def _orientation(self) -> object:
+        with suppress(Exception):  # Damaged EXIF does not stop a viewer either.
+            return self._image.getexif().get(ExifTags.Base.Orientation)
+        return None

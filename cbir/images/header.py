@@ -1,5 +1,6 @@
 """What is known of a file before its pixels are decoded, and the limits that it must keep."""
 
+import math
 from dataclasses import dataclass, field
 
 from cbir.errors import UnreadableError
@@ -8,6 +9,8 @@ MAX_PIXELS = 80_000_000
 """The most pixels in one frame."""
 MAX_FRAMES = 20_000
 """The most frames in one file."""
+
+CUT_SHORT = "the file is cut short; copy it again"
 
 Metadata = dict[str, str | int | float | bool]
 Spacing = tuple[float, float]
@@ -53,3 +56,8 @@ def check_size(width: int, height: int, frames: int = 1) -> None:
         )
     if frames > MAX_FRAMES:
         raise UnreadableError(f"{frames:,} frames are more than the limit of {MAX_FRAMES:,}; split the file")
+
+
+def plausible(across: float, down: float) -> Spacing | None:
+    """A pixel's width and height, unless they are missing or absurd."""
+    return (float(across), float(down)) if 0 < across < math.inf and 0.01 <= down / across <= 100 else None

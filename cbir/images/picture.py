@@ -14,7 +14,6 @@ from cbir.images.resample import Shape, area_sums, fit, stretch, stretch_limits
 
 WORKING_SIDE = 256
 PREVIEW_SIDE = 512
-_PREVIEW_QUALITY = 80
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,8 @@ class Picture:
             )
             image = Image.merge("YCbCr", (image, Image.fromarray(blue), Image.fromarray(red)))
         jpeg = io.BytesIO()
-        image.save(jpeg, "JPEG", quality=_PREVIEW_QUALITY)
+        # No averaging hides the artefacts of a small preview, and its bytes are few.
+        image.save(jpeg, "JPEG", quality=80 if max(image.size) > 1.25 * WORKING_SIDE else 92)
         return jpeg.getvalue()
 
 
@@ -82,6 +82,8 @@ def develop(source: Frame, number: int = 0) -> Picture:
     pixel = source.spacing or source.pixel
     shape = fit(stored.shape, pixel, WORKING_SIDE)
     light = samples.luminance(shown)
+    if shown.ndim == 3 and light.min() == light.max() and (spread := np.ptp(shown, axis=(0, 1))).any():
+        light = shown = shown[..., spread.argmax()]  # Its colours differ, but are all equally bright.
     sums = area_sums(light, shape)
     limits = stretch_limits(sums)
 

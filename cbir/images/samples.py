@@ -31,7 +31,11 @@ def tidy(samples: np.ndarray) -> np.ndarray:
         for kind in (np.uint8, np.uint16, np.int16, np.int32):
             if np.iinfo(kind).min <= low and high <= np.iinfo(kind).max:
                 return np.ascontiguousarray(samples, kind)
-    return np.ascontiguousarray(samples.clip(-_FLOAT_MAX, _FLOAT_MAX) if samples.itemsize > 4 else samples, np.float32)
+    if samples.dtype.kind == "f" and samples.itemsize <= 4:
+        return np.ascontiguousarray(samples, np.float32)
+    double = samples.astype(np.float64, order="C")
+    single = double.clip(-_FLOAT_MAX, _FLOAT_MAX, out=double).astype(np.float32)
+    return single if np.array_equal(single, double) else double
 
 
 def simplest(samples: np.ndarray) -> np.ndarray:
@@ -40,7 +44,7 @@ def simplest(samples: np.ndarray) -> np.ndarray:
         octets = samples.reshape(-1).view(np.uint8).reshape(-1, 2)
         if all(np.array_equal(part[:, 0], part[:, 1]) for part in (octets[::97], octets)):
             return samples.astype(np.uint8)
-    if samples.dtype == np.float32 and samples.min() >= 0 and samples.max() <= 1:
+    if samples.dtype.kind == "f" and samples.min() >= 0 and samples.max() <= 1:
         levels = samples * np.float32(255)
         if levels.max() > 0.5 and _is_whole(levels, tolerance=1e-4):
             return levels.round().astype(np.uint8)
@@ -56,11 +60,24 @@ def quantise(samples: np.ndarray) -> np.ndarray:
     low, high = stretch_limits(samples)
     margin = 16 * (high - low)
     low, high = max(low - margin, float(samples.min())), min(high + margin, float(samples.max()))
-    levels = samples.astype(np.float64).clip(low, high)
+    levels = samples.astype(np.float64)
+    levels.clip(low, high, out=levels)
     levels -= low
     if samples.dtype.kind == "f" or high - low > 65535:
         levels *= 65535 / (high - low or 1)
     return levels.round(out=levels).astype(np.uint16)
+
+
+def upright(samples: np.ndarray, orientation: object) -> np.ndarray:
+    """Undo an orientation of EXIF and TIFF. One that is not from 1 to 8 is ignored."""
+    if is_sideways(orientation):
+        samples = samples.swapaxes(0, 1)
+    return samples[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
+
+
+def is_sideways(orientation: object) -> bool:
+    """Whether an orientation of EXIF and TIFF exchanges width and height."""
+    return orientation in (5, 6, 7, 8)
 
 
 def luminance(samples: np.ndarray) -> np.ndarray:

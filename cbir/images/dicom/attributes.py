@@ -1,0 +1,76 @@
+"""The attributes that hold for one frame, read so that a malformed one counts as absent."""
+
+import math
+from contextlib import suppress
+from typing import Any
+
+from pydicom import Dataset
+from pydicom.datadict import tag_for_keyword
+from pydicom.multival import MultiValue
+
+_MACROS = (
+    "PixelValueTransformationSequence",
+    "FrameVOILUTSequence",
+    "PixelMeasuresSequence",
+    "FramePixelDataPropertiesSequence",
+    "PlaneOrientationSequence",
+    "PlanePositionSequence",
+    "FrameAnatomySequence",
+    "MREchoSequence",
+    "MRTimingAndRelatedParametersSequence",
+    "CTXRayDetailsSequence",
+)
+
+
+class Attributes:
+    """Looks in a frame's own functional groups, then in the shared ones, then in the data set."""
+
+    def __init__(self, dataset: Dataset, frame: int | None = None) -> None:
+        self.dataset = dataset
+        self._places = [dataset]
+        if frame is not None:
+            own = _values(dataset, "PerFrameFunctionalGroupsSequence", frame)
+            groups = [*own, *_values(dataset, "SharedFunctionalGroupsSequence", 0)]
+            self._places[:0] = [item for group in groups for macro in _MACROS for item in _values(group, macro, 0)]
+
+    def values(self, keyword: str) -> list[Any]:
+        """All of an attribute's values."""
+        return next((found for place in self._places if (found := _values(place, keyword))), [])
+
+    def items(self, keyword: str) -> list["Attributes"]:
+        """The items of a sequence."""
+        return [Attributes(item) for item in self.values(keyword) if isinstance(item, Dataset)]
+
+    def numbers(self, keyword: str) -> list[float]:
+        """All values, provided that each is a finite number."""
+        with suppress(TypeError, ValueError):
+            numbers = [float(value) for value in self.values(keyword)]
+            if all(map(math.isfinite, numbers)):
+                return numbers
+        return []
+
+    def number(self, keyword: str) -> float | None:
+        return next(iter(self.numbers(keyword)), None)
+
+    def text(self, keyword: str) -> str:
+        """The values as they stand in the file, without padding."""
+        return "\\".join(str(value).strip(" \0") for value in self.values(keyword))
+
+    def code(self, keyword: str) -> str:
+        return self.text(keyword).upper()
+
+    def nearest(self, *keywords: str) -> "Attributes":
+        """The first place with any of these attributes, so that a frame's window is not mixed with a shared table."""
+        return Attributes(next((p for p in self._places if any(_values(p, k) for k in keywords)), self.dataset))
+
+
+def _values(dataset: Dataset, keyword: str, only: int | None = None) -> list[Any]:
+    tag = tag_for_keyword(keyword)
+    if tag is None:
+        raise KeyError(keyword)
+    with suppress(Exception):  # pydicom parses a value when it is first asked for, and fails in many ways.
+        if tag in dataset.keys() and not (element := dataset[tag]).is_empty:  # noqa: SIM118 (several times faster)
+            many = element.VR == "SQ" or isinstance(element.value, MultiValue | list)
+            values = element.value if many else [element.value]
+            return list(values) if only is None else [values[only]]
+    return []
