@@ -10,8 +10,8 @@ from hrag.compiled import vector_kernel
 
 Floats = NDArray[np.float64]
 
-VARIANCE_FLOOR = 1e-6
-"""Added to every variance, so that no deviation is zero."""
+VARIANCE_FLOOR = 0.01
+"""Added to every variance, so that no deviation is below a tenth of a grey level."""
 TOLERANCE = 1e-3
 """EM stops when the mean log-likelihood of a point changes by less."""
 MOST_STEPS = 100

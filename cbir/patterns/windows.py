@@ -46,7 +46,7 @@ def square(grey: NDArray[np.uint8]) -> NDArray[np.float32]:
 
 
 def energies(grey: NDArray[np.uint8], settings: Settings) -> NDArray[np.float32]:
-    """(rows, columns, features): the mean squared coefficient of each sub-band of each window, extended periodically."""
+    """(rows, columns, features): the root mean square of each sub-band of each window, extended periodically."""
     turned = np.ascontiguousarray(square(grey).T)
     bands: list[NDArray[np.float32]] = []
     for level, (low, high) in enumerate(_filter_bank(settings), 1):
@@ -55,7 +55,7 @@ def energies(grey: NDArray[np.uint8], settings: Settings) -> NDArray[np.float32]
         if level == settings.levels:
             pairs.insert(0, (low, smooth, low))
         bands[:0] = [_pool_squares(rows, *down) @ across.shares for down, rows, across in pairs]
-    return np.stack(bands, axis=-1)
+    return np.sqrt(np.stack(bands, axis=-1))
 
 
 @functools.lru_cache(maxsize=4)
