@@ -1,0 +1,7 @@
+"""Dense alignment: where in another picture a marked structure lies, and how well it fits there."""
+
+from cbir.alignment.finder import Finder
+from cbir.alignment.geometry import Placement, overlap
+from cbir.alignment.record import Record, Sketch, describe
+
+__all__ = ["Finder", "Placement", "Record", "Sketch", "describe", "overlap"]

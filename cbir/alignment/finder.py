@@ -1,0 +1,72 @@
+"""One marked structure, made ready to be found in other pictures."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cbir.alignment import detail
+from cbir.alignment.geometry import Floats, Placement, overlap, span
+from cbir.alignment.record import Places, Sketch
+from cbir.alignment.refining import Refiner
+from cbir.alignment.scanning import PIECE_POSES, POSES, Scanner
+from cbir.alignment.subject import Subject, judge
+
+STARTS = 2
+"""The places in each picture that are looked at closely."""
+
+
+class Finder:
+    def __init__(self, places: NDArray[np.int8], sketch: bytes, box: Floats) -> None:
+        """The query's record, and the mark's box as fractions."""
+        self.subject = subject = Subject(Sketch(sketch), box)
+        if subject.is_piece:
+            self._scanners = [Scanner(subject, poses) for poses in PIECE_POSES]
+            self._refiners = [Refiner(subject.window(0.1, 0), stretch, 0, 0) for stretch in (1.07, 1.03)]
+        else:
+            self._scanners = [Scanner(subject, POSES)]
+            self._scanners[0].distrust_twins(Places.unpack(places))
+            self._refiners = [
+                Refiner(subject.window(1, 0.14), 1.15, 10, 0.3),
+                Refiner(subject.window(0.3, 0.06), 1.15, 10, 0.3),
+            ]
+
+    def scan(self, places: NDArray[np.int8], near: Floats | None = None) -> list[Placement]:
+        """A few rough placements in a picture, best first: anywhere, or next to a point."""
+        picture = Places.unpack(places)
+        starts = [start for scanner in self._scanners for start in scanner.scan(picture, STARTS, near)]
+        return sorted(starts, key=lambda start: -start.score)[:STARTS]
+
+    def refine(self, sketch: Sketch, starts: list[Placement]) -> Placement:
+        """Fit each start with its surroundings, and the best of them again with little but the mark itself."""
+        appeal = self.subject.appeal(sketch.detail)
+
+        def judged(placement: Placement, likeness: float) -> float:
+            there = float(detail.read(appeal, placement.centre[None] / sketch.size)[0])
+            return judge(likeness, placement.prior + there)
+
+        wide, close = self._refiners
+        rough = max((wide.step(sketch, start, appeal) for start in starts), key=lambda each: judged(each, each.score))
+        fine = close.step(sketch, rough, appeal)
+        return fine._replace(score=judged(fine, (rough.score + fine.score) / 2))
+
+    def refine_at(self, places: NDArray[np.int8], sketch: Sketch, box: Floats) -> Placement:
+        """The placement that fits best when started from a box, given as fractions."""
+        start, end = box.reshape(2, 2) * sketch.size
+        rough = self.scan(places, near=(start + end) / 2)[0]
+        left, top, right, bottom = rough.box(self.subject.sides)
+        scale = span(end - start) / span(np.array([right - left, bottom - top]))
+        return self.refine(sketch, [rough._replace(linear=rough.linear * scale, centre=(start + end) / 2)])
+
+    def recover(self, places: NDArray[np.int8], sketch: Sketch, box: Floats) -> Placement:
+        """The placement behind a result's box."""
+        options = self.refine(sketch, self.scan(places)), self.refine_at(places, sketch, box)
+        return max(options, key=lambda option: float(overlap(box, self.box(option, sketch))))
+
+    def identity(self) -> Placement:
+        """The mark in its own picture."""
+        return Placement(1.0, np.eye(2), self.subject.centre)
+
+    def box(self, placement: Placement, sketch: Sketch) -> Floats:
+        """A placement's box as fractions. It lies on the picture and covers at least a pixel."""
+        start, end = placement.box(self.subject.sides).reshape(2, 2)
+        start = start.clip(0, sketch.size - 1)
+        return (np.array([start, end.clip(start + 1, sketch.size)]) / sketch.size).ravel()

@@ -1,0 +1,46 @@
+"""Boxes, turns and placements. Points are (x, y) in working pixels, with the picture's corner at zero."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.floating]
+
+
+class Placement(NamedTuple):
+    """An affine map from the query to another picture: `centre + linear @ (point - the mark's centre)`."""
+
+    score: float
+    linear: Floats
+    centre: Floats
+    prior: float = 0.0
+    """Zero or less: how unusual this pose and this place are for the mark."""
+
+    def box(self, sides: Floats) -> Floats:
+        """The bounds of the ellipse in a box with these sides, once carried over. A turn does not inflate them."""
+        half = np.sqrt(self.linear**2 @ sides**2) / 2
+        return np.concatenate([self.centre - half, self.centre + half])
+
+
+def turn(degrees: float) -> Floats:
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    return np.array([[cos, -sin], [sin, cos]])
+
+
+def span(sides: Floats) -> float:
+    """The side of a square with the same area. Lengths are compared between pictures as shares of their spans."""
+    return math.sqrt(sides[0] * sides[1])
+
+
+def lattice(columns: int, rows: int) -> NDArray[np.int64]:
+    """The (x, y) of every cell of a grid, row by row."""
+    return np.column_stack(np.divmod(np.arange(columns * rows, dtype=np.int64), columns)[::-1])
+
+
+def overlap(box: ArrayLike, others: ArrayLike) -> Floats:
+    """Intersection over union of one box with one or many."""
+    box, others = np.asarray(box, float), np.asarray(others, float)
+    common = np.maximum(np.minimum(box[2:], others[..., 2:]) - np.maximum(box[:2], others[..., :2]), 0).prod(-1)
+    return common / ((box[2:] - box[:2]).prod() + (others[..., 2:] - others[..., :2]).prod(-1) - common)

@@ -1,0 +1,48 @@
+"""The marked structure, as every stage sees it."""
+
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cbir.alignment import detail
+from cbir.alignment.geometry import Floats, span
+from cbir.alignment.record import Sketch
+from cbir.alignment.templates import Window
+
+PIECE = 0.8
+"""A mark that covers this much of its picture says that the picture is itself a piece of something larger."""
+STANDOUT = 0.3
+"""The weight of standing out, for a small mark that clearly does."""
+SMALL = 0.08
+"""Beyond this share of its picture's span, a mark has enough shape to be found by that, and standing out fades."""
+
+Score = TypeVar("Score", float, Floats)
+
+
+class Subject:
+    def __init__(self, sketch: Sketch, box: Floats) -> None:
+        """`box` is in fractions of the picture."""
+        start, end = np.reshape(box, (2, 2)) * sketch.size
+        self.sketch, self.centre, self.sides = sketch, (start + end) / 2, end - start
+        self.share = span(self.sides) / sketch.span
+        self.is_piece = self.share**2 >= PIECE
+        own = detail.read(detail.standout(sketch.detail, self.share), self.centre[None] / sketch.size)[0]
+        weight = STANDOUT * min(1, SMALL / self.share) ** 2 * float(np.clip(2 * own, -1, 1))
+        self._standout = weight if abs(weight) > 0.02 else 0.0
+
+    def window(self, context: float, least: float) -> Window:
+        """The mark with a margin of `context` times its span, and a radius of at least `least` times its picture's."""
+        radii = np.maximum(self.sides / 2 + context * span(self.sides), least * self.sketch.span)
+        return Window(self.sketch, self.centre, radii)
+
+    def appeal(self, details: NDArray[np.int8]) -> NDArray[np.float32]:
+        """A prior for each cell of another picture: positive where it stands out, or is plain, as the mark is."""
+        if not self._standout:
+            return np.zeros(details.shape, np.float32)
+        return self._standout * detail.standout(details, self.share)
+
+
+def judge(likeness: Score, prior: Score | float) -> Score:
+    """A prior settles what appearance leaves open, so it cannot move a perfect match or lift any above 1."""
+    return likeness + (1 - likeness) * prior
