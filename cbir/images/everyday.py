@@ -30,8 +30,8 @@ class Reader:
         check_size(*image.size)
         frames = getattr(image, "n_frames", 1) if image.format in _ANIMATED else 1
         # Pillow would keep only the high byte of 16-bit colour, and rescale JPEG 2000's samples.
-        deep_colour = image.format == "PNG" and start[-1] == 16 and image.mode != "I;16" and frames == 1
-        self._deep = deep_colour or (image.format == "JPEG2000" and image.mode in ("I;16", "RGB"))
+        deep_png = image.format == "PNG" and start[-1] == 16 and image.mode != "I;16" and frames == 1
+        self._deep = deep_png or (image.format == "JPEG2000" and image.mode in ("I;16", "LA", "RGB", "RGBA"))
         # To look further for a PNG's EXIF, Pillow would decode the pixels.
         sideways = (image.format != "PNG" or "exif" in image.info) and is_sideways(self._orientation())
         width, height = image.size[::-1] if sideways else image.size

@@ -87,8 +87,8 @@ def luminance(samples: np.ndarray) -> np.ndarray:
     if samples.dtype == np.uint8:
         return np.asarray(Image.fromarray(samples).convert("L"))
     if samples.dtype == np.uint16:
-        total = sum(samples[..., channel] * np.uint32(weight) for channel, weight in enumerate(_LUMA))
-        return ((total + np.uint32(0x8000)) >> 16).astype(np.uint16)
+        red, green, blue = (samples[..., channel] * np.uint32(weight) for channel, weight in enumerate(_LUMA))
+        return ((red + green + blue + 0x8000) >> 16).astype(np.uint16)
     return samples @ (np.array(_LUMA, np.float32) / 65536)
 
 

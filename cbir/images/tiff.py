@@ -52,7 +52,7 @@ class Reader:
     def _list_planes(self) -> list[tuple[int, int]]:
         """The page of each frame, and its plane within that page."""
         tiff = self._tiff
-        if not len(tiff.pages):
+        if not len(tiff.pages) or self._has_lost_pages():
             raise UnreadableError(CUT_SHORT)
         check_size(1, 1, len(tiff.pages))
         planes: list[tuple[int, int]] = []
@@ -76,6 +76,16 @@ class Reader:
         if not planes:
             raise UnreadableError("the TIFF file holds only thumbnails")
         return planes
+
+    def _has_lost_pages(self) -> bool:
+        """Whether a stack's last page points past the file's end. In a single picture, that may be a writer's slip."""
+        tiff, file = self._tiff, self._tiff.filehandle
+        if len(tiff.pages) == 1 and not tiff.pages.first.description.startswith(("{", "<?xml", "ImageJ")):
+            return False
+        file.seek(tiff.pages.next_page_offset or 0)
+        return (
+            int.from_bytes(file.read(tiff.tiff.offsetsize), "little" if tiff.byteorder == "<" else "big") >= file.size
+        )
 
     def _depth(self, page: Any) -> int:
         """ImageJ, MetaMorph and tifffile may describe one page only, and store the other planes right after it."""

@@ -1,0 +1,154 @@
+"""Read a table of labels as people and spreadsheets save it. No message quotes a cell, which may name a patient."""
+
+import csv
+import io
+import os
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+from cbir.errors import InputError
+
+_DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+_USUAL_COLUMN = re.compile(r"(file|image|img)?_?(path|name|file|id)|image|label|group|frame|mrn|(patient|study)_?(id)?")
+_SAMPLE_ROWS = 50
+"""The header and the delimiter are told from this many rows."""
+_SAVE_AS = 'save it as "CSV UTF-8"'
+
+
+@dataclass(frozen=True)
+class Row:
+    """The text of each column, "" where it is empty, and the line of the file on which the row starts."""
+
+    line: int
+    cells: dict[str, str] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Column names are in lower case, with underscores between their words."""
+
+    path: Path
+    columns: tuple[str, ...] = field(repr=False)
+    rows: tuple[Row, ...] = field(repr=False)
+    header_line: int = 1
+
+
+def column_name(header: str) -> str:
+    """The name of a column whose header is `header`: " Body part" is `body_part`."""
+    return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", header).lower()).strip("_")
+
+
+def read_table(path: str | os.PathLike[str]) -> Table:
+    """Read UTF-8 text with commas, semicolons, tabs or bars. Titles above the header and empty rows are passed over."""
+    path = Path(path).expanduser().absolute()
+    try:
+        text = _text(path)
+        delimiter, header_line = _layout(text)
+        (_, header), *records = (record for record in _records(text, delimiter) if record[0] >= header_line)
+        names = _names(header, header_line)
+        rows = [_row(line, cells, names, delimiter) for line, cells in records if cells != header]
+    except InputError as error:
+        raise InputError(f"{path.name}: {error}") from None
+    return Table(path, tuple(filter(None, names)), tuple(rows), header_line)
+
+
+def _text(path: Path) -> str:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"the table cannot be read: {error.strerror}") from None
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise InputError(f"this is a spreadsheet's own format; {_SAVE_AS}")
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"line {line} is not UTF-8 text; {_SAVE_AS}") from None
+    text = text.rstrip("\x1a")  # The end-of-file mark of DOS.
+    if "\0" in text:
+        raise InputError(f"this is not UTF-8 text; {_SAVE_AS}")
+    return text
+
+
+def _records(text: str, delimiter: str, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
+    """The first line and the cells of each row that is not empty."""
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict)
+    line = 1
+    try:
+        for raw in reader:
+            cells = [_plain(cell) for cell in raw]
+            if any(cells):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error:
+        raise InputError(
+            f'line {line} has a quotation mark that is not closed at the end of its cell; write one inside a cell as ""'
+        ) from None
+
+
+def _plain(cell: str) -> str:
+    """Without the space around it, or the ="007" that protects leading zeros from a spreadsheet."""
+    cell = unicodedata.normalize("NFC", cell.strip("\ufeff\u200b").strip()).replace("\r\n", "\n")
+    return cell[2:-1] if len(cell) > 2 and cell.startswith('="') and cell.endswith('"') else cell
+
+
+def _layout(text: str) -> tuple[str, int]:
+    """The delimiter that makes the most convincing table, and the line of that table's header."""
+    found = {}
+    for delimiter in _DELIMITERS:
+        with suppress(InputError):
+            if sample := list(islice(_records(text, delimiter, strict=False), _SAMPLE_ROWS)):
+                found[delimiter] = _header(sample)
+    if not found:
+        raise InputError("the table is empty, or is not a table")
+    best, *others = sorted(found, key=lambda delimiter: found[delimiter][0], reverse=True)
+    merit, line = found[best]
+    if others and merit[1] and found[others[0]][0] == merit:
+        raise InputError(
+            f"line {line} could be split at {_DELIMITERS[best]} or at {_DELIMITERS[others[0]]}; put its names in quotes"
+        )
+    return best, line
+
+
+def _header(sample: list[tuple[int, list[str]]]) -> tuple[tuple[bool, bool, int], int]:
+    """How convincing a header is (usual names, several columns, rows of its width), and its line."""
+    widths = Counter(len(cells) for _, cells in sample)
+    several = [record for record in sample if sum(map(bool, record[1])) > 1]
+    usual = [record for record in several or sample if any(map(_USUAL_COLUMN.fullmatch, map(column_name, record[1])))]
+    if not usual and any(_USUAL_COLUMN.fullmatch(column_name(cell)) for cell in sample[0][1]):
+        usual = sample[:1]
+    candidates = usual or several or sample
+    # A title may hold a usual name or a delimiter too, but it is narrower than the table below it.
+    commonest = widths.most_common(1)[0][0]
+    line, cells = next((record for record in candidates if len(record[1]) >= commonest), candidates[0])
+    return (bool(usual), len(cells) > 1, widths[len(cells)]), line
+
+
+def _names(header: list[str], line: int) -> list[str]:
+    """A name for each column up to the last that has one. Others, such as row numbers, have ""."""
+    names = [column_name(cell) for cell in header]
+    for index, name in enumerate(names):
+        if name and name in names[:index]:
+            first = names.index(name) + 1
+            raise InputError(f"line {line}: columns {first} and {index + 1} have the same name; rename one")
+    while names and not names[-1]:
+        names.pop()
+    if not names:
+        raise InputError(f"line {line} should name the columns, such as path,label")
+    return names
+
+
+def _row(line: int, cells: list[str], names: list[str], delimiter: str) -> Row:
+    if any(cells[len(names) :]):
+        raise InputError(
+            f"line {line} has more cells than the header has names ({len(names)}); name every column, and put "
+            f"cells that hold {_DELIMITERS[delimiter]} in quotes"
+        )
+    cells = cells + [""] * (len(names) - len(cells))
+    return Row(line, {name: cell for name, cell in zip(names, cells, strict=False) if name})

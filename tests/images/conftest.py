@@ -1,0 +1,81 @@
+import io
+
+import numpy as np
+import pytest
+from pydicom import Dataset, uid
+
+from cbir import images
+from cbir.settings import Settings
+
+
+@pytest.fixture
+def grey():
+    """A smooth 40 x 56 picture with no symmetry, whose stretch changes nothing."""
+    y, x = np.mgrid[:40, :56]
+    return (3 * x + 4 * y - 30 + 20 * np.sin(x / 5)).clip(0, 255).astype("u1")
+
+
+@pytest.fixture
+def read():
+    """All pictures of a path or a buffer, checked against what `inspect` says of it."""
+
+    def run(source, frames=None, **settings):
+        pictures = list(images.read(source, Settings(**settings), frames))
+        if frames is None:
+            header, first = images.inspect(source), pictures[0]
+            assert (header.frames, header.width, header.height) == (len(pictures), first.width, first.height)
+            assert (header.metadata, header.identity) == (first.metadata, first.identity)
+        for picture in pictures:
+            assert all(type(value) is images.SAFE_TAGS[key][0] for key, value in picture.metadata.items())
+        return pictures
+
+    return run
+
+
+def dataset(tags):
+    """A dict is a sequence of one item, and a tuple is a VR and a value."""
+    made = Dataset()
+    for keyword, value in tags.items():
+        if isinstance(value, tuple):
+            made.add_new(keyword, *value)
+        elif "Sequence" in keyword:
+            setattr(made, keyword, [dataset(item) for item in ([value] if isinstance(value, dict) else value)])
+        else:
+            setattr(made, keyword, value)
+    return made
+
+
+@pytest.fixture
+def dicom():
+    """A DICOM file in a buffer. Tags overrule what the pixels imply."""
+
+    def write(pixels, syntax=uid.ExplicitVRLittleEndian, **tags):
+        colour = pixels.ndim > 2 and pixels.shape[-1] == 3
+        shape = pixels.shape[:-1] if colour else pixels.shape
+        implied = {
+            "SOPClassUID": uid.SecondaryCaptureImageStorage,
+            "SOPInstanceUID": "1.2.3",
+            "Modality": "OT",
+            "NumberOfFrames": shape[0] if len(shape) == 3 else 1,
+            "Rows": shape[-2],
+            "Columns": shape[-1],
+            "SamplesPerPixel": 3 if colour else 1,
+            "PlanarConfiguration": 0,
+            "PhotometricInterpretation": "RGB" if colour else "MONOCHROME2",
+            "BitsAllocated": 8 * pixels.itemsize,
+            "BitsStored": 8 * pixels.itemsize,
+            "PixelRepresentation": int(pixels.dtype.kind == "i"),
+        }
+        raw = pixels.astype(pixels.dtype.newbyteorder("<" if syntax.is_little_endian else ">")).tobytes()
+        if pixels.dtype.kind == "f":
+            implied["FloatPixelData"] = raw
+        else:
+            implied["PixelData"] = ("OW" if pixels.itemsize > 1 else "OB", raw)
+        made = dataset(implied | tags)
+        made.ensure_file_meta()
+        made.file_meta.TransferSyntaxUID = syntax
+        buffer = io.BytesIO()
+        made.save_as(buffer, enforce_file_format=True)
+        return buffer
+
+    return write
