@@ -1,0 +1,1 @@
+"""The graph: its schema, and all the Cypher that reads and writes it."""

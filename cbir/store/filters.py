@@ -1,0 +1,108 @@
+"""Users' conditions on images: a value, a list or a range for each key, all of which must hold."""
+
+import contextlib
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cbir.errors import InputError
+from cbir.store import pseudonyms, schema
+from cbir.store.store import Store
+
+Where = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Condition:
+    """The value is one of `values` or, if there are none, lies from `low` to `high`. None is a missing value."""
+
+    values: list[Any] | None = None
+    low: Any = None
+    high: Any = None
+
+    def holds(self, value: Any) -> bool:
+        if self.values is not None:
+            return value in self.values
+        try:
+            return (self.low is None or self.low <= value) and (self.high is None or value <= self.high)
+        except TypeError:
+            return False
+
+
+def conditions(where: Where | None) -> dict[str, Condition]:
+    if not isinstance(where, Mapping | None):
+        raise InputError('where= takes a dict, such as {"modality": ["DX", "CR"], "width": (500, None)}')
+    return {str(key): _condition(key, wanted) for key, wanted in (where or {}).items()}
+
+
+def _condition(key: str, wanted: Any) -> Condition:
+    match wanted:
+        case range(step=1) | slice(step=None):
+            high = wanted.stop if wanted.stop is None else math.nextafter(wanted.stop, -math.inf)
+            return Condition(low=wanted.start, high=high)
+        case Mapping() if wanted and set(wanted) <= {"min", "max"}:
+            return Condition(low=_plain(key, wanted.get("min")), high=_plain(key, wanted.get("max")))
+        case tuple([low, high]) if not any(isinstance(end, str | bool) for end in wanted) and wanted != (None, None):
+            return Condition(low=_plain(key, low), high=_plain(key, high))
+        case Iterable() if not isinstance(wanted, str | bytes | Mapping):
+            return Condition([form for value in wanted for form in _forms(_plain(key, value))])
+    return Condition(_forms(_plain(key, wanted)))
+
+
+def _plain(key: str, value: Any) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
+    if hasattr(value, "__fspath__"):
+        return str(value)
+    if not isinstance(value, str | int | float | None):
+        raise InputError(f"where[{key!r}] takes a value, a list, or a range (low, high), not {value!r}")
+    return value
+
+
+def _forms(value: Any) -> list[Any]:
+    """A value as text and as what the text spells, since a table or a command line does not say which it means."""
+    if isinstance(value, str):
+        if value.lower() in ("true", "false"):
+            return [value, value.lower() == "true"]
+        for kind in (int, float):
+            with contextlib.suppress(ValueError):
+                if str(kind(value)) == value and abs(kind(value)) < 2**63:
+                    return [value, kind(value)]
+    elif isinstance(value, int | float) and not isinstance(value, bool):
+        return [value, str(value)]
+    return [value]
+
+
+def known_keys(store: Store) -> list[str]:
+    """The built-in keys, and any other that an image has."""
+    used = store.connection.value("MATCH (i:Image) UNWIND keys(i) AS key RETURN collect(DISTINCT key)")
+    return sorted({*schema.DESCRIPTIVE, "label", "group", *used} - {*schema.BOOKKEEPING, *schema.BULKY})
+
+
+def require_key(store: Store, key: str) -> None:
+    if key in schema.BUILT_IN or key in ("label", "group"):
+        return
+    if not store.connection.value("MATCH (i:Image) WHERE i[$key] IS NOT NULL RETURN true LIMIT 1", key=key):
+        raise InputError(f"No image has the key {key!r}. The known keys are: {', '.join(known_keys(store))}.")
+
+
+def clause(store: Store, where: Where | None) -> tuple[str, dict[str, Any]]:
+    """A Cypher predicate on the Image `i`, and its parameters. Only a built-in key is ever part of the text."""
+    terms, parameters = ["i.serial IS NOT NULL"], {}
+    for n, (key, condition) in enumerate(conditions(where).items()):
+        require_key(store, key)
+        value = f"i.{key}" if key in schema.BUILT_IN or key in ("label", "group") else f"i[$key{n}]"
+        parameters[f"key{n}"] = key
+        if (values := condition.values) is not None:
+            if key in pseudonyms.OWNERS:
+                names = [name for name in values if isinstance(name, str)]
+                values = [each for found in store.pseudonyms.named(key, names).values() for each in found]
+            parameters[f"values{n}"] = [each for each in values if each is not None]
+            terms.append(f"({value} IN $values{n}{f' OR {value} IS NULL' if None in condition.values else ''})")
+        for name, sign, bound in (("low", ">=", condition.low), ("high", "<=", condition.high)):
+            if bound is not None:
+                parameters[f"{name}{n}"] = bound
+                terms.append(f"{value} {sign} ${name}{n}")
+    return " AND ".join(terms), parameters

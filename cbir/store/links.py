@@ -1,0 +1,5 @@
+from cbir.store.connection import Connection
+
+
+def freshness(connection: Connection) -> str:
+    return "none"

@@ -1,0 +1,87 @@
+"""Keyed pseudonyms for patients, studies and series. The key is a file, which Cypher cannot reach."""
+
+import hmac
+import json
+import secrets
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from filelock import FileLock
+
+from cbir.errors import ArchiveError
+from cbir.images import Identity
+from cbir.server.folder import write_private
+from cbir.store.connection import Connection
+
+OWNERS = ("patient", "study", "series")
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """The pseudonyms of an image. Each depends on those above it, so a reused UID never joins two patients."""
+
+    patient: str | None
+    study: str | None
+    series: str | None
+    numbers: dict[str, str]
+    """For each of the three, the keyed hash of its id alone, which is how people and their tables name it."""
+
+
+class Pseudonyms:
+    def __init__(self, connection: Connection, key_file: Path) -> None:
+        self._connection, self.key_file = connection, key_file
+
+    def number(self, raw_id: str) -> str:
+        return _sign(self._key, "number", raw_id.strip())
+
+    def lineage(self, identity: Identity, stack: str | None = None) -> Lineage:
+        """`stack` is the checksum of a file with several frames, which make a series even if it names none."""
+        patient = study = None
+        if identity.patient:
+            patient = _sign(self._key, "patient", identity.issuer, identity.patient)
+        if identity.study:
+            study = _sign(self._key, "study", patient, identity.study)
+        series = stack[:16] if stack else None
+        if identity.series:
+            series = _sign(self._key, "series", patient, study, identity.series)
+        numbers = {kind: self.number(raw) for kind in OWNERS if (raw := getattr(identity, kind))}
+        return Lineage(patient, study, series, numbers)
+
+    def named(self, kind: str, names: Iterable[str]) -> dict[str, list[str]]:
+        """For each pseudonym or raw id, the patients, studies or series that it names: two, if two issuers use it."""
+        label, names = kind.capitalize(), list(names)
+        query = f"""UNWIND $values AS value RETURN COLLECT {{ MATCH (n:{label}) WHERE n.%s = value RETURN n.id }}"""
+        found = {
+            name: row[0] for name, row in zip(names, self._connection.rows(query % "id", values=names), strict=True)
+        }
+        raw = [name for name in found if not found[name]]
+        if raw and self._connection.value(f"MATCH (n:{label}) WHERE n.number IS NOT NULL RETURN true LIMIT 1"):
+            rows = self._connection.rows(query % "number", values=list(map(self.number, raw)))
+            found |= {name: row[0] for name, row in zip(raw, rows, strict=True)}
+        return found
+
+    @cached_property
+    def _key(self) -> bytes:
+        """Made on first need. The graph keeps a check value, so that a wrong key is refused."""
+        file = self.key_file
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with FileLock(file.with_name(f".{file.name}.lock")):
+            check = self._connection.value("MATCH (a:Archive) RETURN a.key_check")
+            if check is None and not file.exists():
+                write_private(file, secrets.token_hex(32))
+            key = file.read_bytes().strip() if file.exists() else b""
+            if check is None:
+                claim = "MATCH (a:Archive) SET a.key_check = coalesce(a.key_check, $check) RETURN a.key_check"
+                check = self._connection.value(claim, check=_sign(key, "check"))
+        if check != _sign(key, "check"):
+            raise ArchiveError(
+                f"The key to this archive's pseudonyms is not in {file}. "
+                "Copy it there from a backup, or from the machine that first added DICOM files."
+            )
+        return key
+
+
+def _sign(key: bytes, *parts: str | None) -> str:
+    return hmac.new(key, json.dumps(parts).encode(), "sha256").hexdigest()[:16]

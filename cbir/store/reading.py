@@ -1,0 +1,116 @@
+"""Reading images and their bytes from the graph."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from cbir.errors import InputError
+from cbir.store import filters, schema
+from cbir.store.cache import Stale
+from cbir.store.store import Store
+
+_PAGE = 2000
+_HIDDEN = [*schema.BULKY, *schema.BOOKKEEPING]
+_IMAGE = "RETURN i.serial, [key IN keys(i) WHERE NOT key IN $hidden | [key, i[key]]]"
+
+
+@dataclass(frozen=True)
+class Image:
+    """One frame of one file. Its other properties, such as `modality`, are attributes too."""
+
+    id: str
+    path: str
+    frame: int
+    width: int
+    height: int
+    label: str | None
+    group: str | None
+    properties: dict[str, Any] = field(repr=False, compare=False)
+    """All that the graph says of it, its pattern and bookkeeping aside."""
+    row: int = field(repr=False)
+
+    def __getattr__(self, name: str) -> Any:
+        properties = vars(self).get("properties", {})
+        if name in properties or name in schema.DESCRIPTIVE:
+            return properties.get(name)
+        raise AttributeError(f"an image has no {name!r}")
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in _FIELDS} | self.properties
+
+
+_FIELDS = ("id", "path", "frame", "width", "height", "label", "group")
+
+
+def _images(store: Store, match: str, order: str = "", **parameters: Any) -> list[Image]:
+    rows = store.connection.rows(f"{match} {_IMAGE} {order}", hidden=_HIDDEN, **parameters)
+    described = ((row, dict(pairs)) for row, pairs in rows)
+    return [Image(*map(properties.get, _FIELDS), properties, row) for row, properties in described]  # type: ignore[call-arg, arg-type]
+
+
+def at_rows(store: Store, rows: Sequence[int]) -> list[Image]:
+    found = {
+        image.row: image for image in _images(store, "UNWIND $rows AS row MATCH (i:Image {serial: row})", rows=rows)
+    }
+    if len(found) < len(set(rows)):
+        raise Stale
+    return [found[row] for row in rows]
+
+
+def with_id(store: Store, image_id: str) -> Image | None:
+    return next(iter(_images(store, "MATCH (i:Image {id: $id})", id=image_id)), None)
+
+
+def require(store: Store, image_id: str) -> Image:
+    image = with_id(store, str(getattr(image_id, "id", image_id)))
+    if image is None:
+        raise InputError(f"No image in the archive has the id {image_id!r}.")
+    return image
+
+
+def at_path(store: Store, path: str, frame: int) -> Image | None:
+    return next(iter(_images(store, "MATCH (i:Image {path: $path, frame: $frame})", path=path, frame=frame)), None)
+
+
+def rows_where(store: Store, where: filters.Where | None) -> list[int]:
+    predicate, parameters = filters.clause(store, where)
+    return store.connection.value(f"MATCH (i:Image) WHERE {predicate} RETURN collect(i.serial)", **parameters)
+
+
+def images(store: Store, where: filters.Where | None, offset: int = 0, limit: int | None = None) -> Iterator[Image]:
+    """In the order of adding, fetched a page at a time."""
+    rows = sorted(rows_where(store, where))[offset : None if limit is None else offset + limit]
+    for start in range(0, len(rows), _PAGE):
+        match = "UNWIND $rows AS row MATCH (i:Image {serial: row})"
+        yield from _images(store, match, "ORDER BY i.serial", rows=rows[start : start + _PAGE])
+
+
+def related_rows(store: Store, relations: dict[str, list[Any]]) -> list[int]:
+    """The images that share any of these values of `patient`, `study`, `series` or `group`."""
+    keys = ("patient", "study", "series", "group")
+    each = " + ".join(f"COLLECT {{ MATCH (i:Image) WHERE i.{key} IN ${key} RETURN i.serial }}" for key in keys)
+    return store.connection.value(f"RETURN {each}", **{key: relations.get(key, []) for key in keys})
+
+
+def data(store: Store, name: str, rows: Sequence[int]) -> list[bytes]:
+    """One property of the images' ImageData nodes."""
+    query = f"UNWIND $rows AS row MATCH (:Image {{serial: row}})-[:DATA]->(d) RETURN collect(row), collect(d.{name})"
+    serials, values = store.connection.rows(query, rows=rows)[0]
+    if len(values) < len(rows):
+        raise Stale
+    found = dict(zip(serials, values, strict=True))
+    return [found[row] for row in rows]
+
+
+def region_properties(store: Store, image_id: str) -> list[dict[str, Any]]:
+    query = "MATCH (r:Region {image: $id}) RETURN properties(r) ORDER BY toInteger(split(r.id, ':')[1])"
+    return [row[0] for row in store.connection.rows(query, id=image_id)]
+
+
+def value_counts(store: Store, key: str, where: filters.Where | None, limit: int) -> list[tuple[Any, int]]:
+    """The commonest values of a property, each with its number of images."""
+    filters.require_key(store, key)
+    predicate, parameters = filters.clause(store, where)
+    query = f"""MATCH (i:Image) WHERE {predicate} WITH i[$key] AS value WHERE value IS NOT NULL
+        RETURN value, count(*) AS images ORDER BY images DESC, value LIMIT $limit"""
+    return [(value, count) for value, count in store.connection.rows(query, key=key, limit=limit, **parameters)]
