@@ -1,0 +1,5 @@
+"""Search medical images by what they show. Start with `cbir.open`."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

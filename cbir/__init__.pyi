@@ -1,0 +1,16 @@
+from .archive import Archive as Archive
+from .archive import open as open
+from .errors import ArchiveError as ArchiveError
+from .errors import CypherError as CypherError
+from .errors import Error as Error
+from .errors import InputError as InputError
+from .errors import ServerError as ServerError
+from .errors import UnreadableError as UnreadableError
+from .maintenance import backup as backup
+from .maintenance import estimate as estimate
+from .maintenance import restore as restore
+from .maintenance import stop as stop
+from .search.hits import Hit as Hit
+from .search.hits import Hits as Hits
+from .search.query import Query as Query
+from .settings import Settings as Settings

@@ -1,0 +1,1 @@
+"""For people who curate data: evaluation, duplicates, links and export."""
