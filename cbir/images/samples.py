@@ -87,8 +87,11 @@ def luminance(samples: np.ndarray) -> np.ndarray:
     if samples.dtype == np.uint8:
         return np.asarray(Image.fromarray(samples).convert("L"))
     if samples.dtype == np.uint16:
-        red, green, blue = (samples[..., channel] * np.uint32(weight) for channel, weight in enumerate(_LUMA))
-        return ((red + green + blue + 0x8000) >> 16).astype(np.uint16)
+        total = np.full(samples.shape[:2], 0x8000, np.uint32)
+        for channel, weight in enumerate(_LUMA):
+            total += samples[..., channel] * np.uint32(weight)
+        total >>= 16
+        return total.astype(np.uint16)
     return samples @ (np.array(_LUMA, np.float32) / 65536)
 
 
@@ -127,4 +130,4 @@ def _flatten(colour: np.ndarray, alpha: np.ndarray) -> np.ndarray:
         return alpha.max() - alpha
     opacity = alpha.astype(np.float32) / np.float32(alpha.max())
     blended = colour * (opacity if colour.ndim == 2 else opacity[..., None])
-    return blended if colour.dtype.kind == "f" else blended.round()
+    return blended if colour.dtype.kind == "f" else blended.round(out=blended).astype(colour.dtype)

@@ -80,7 +80,7 @@ class Reader:
     def _has_lost_pages(self) -> bool:
         """Whether a stack's last page points past the file's end. In a single picture, that may be a writer's slip."""
         tiff, file = self._tiff, self._tiff.filehandle
-        if len(tiff.pages) == 1 and not tiff.pages.first.description.startswith(("{", "<?xml", "ImageJ")):
+        if len(tiff.pages) == 1 and not (tiff.is_imagej or tiff.pages.first.software.startswith(("tifffile", "OME"))):
             return False
         file.seek(tiff.pages.next_page_offset or 0)
         return (

@@ -79,7 +79,7 @@ def join(
     default it is the first of those three that the table has. `column` says where the key is, if its header is unusual.
     Relative paths are tried in the table's folder, then in `folders`. `reserved` are the built-in properties.
     """
-    on, column = _key_column(table, on, column)
+    on, column = key_column(table, on, column)
     find = _finder(on, list(images), table.path.parent, folders, pseudonym)
     joined = Joined(column)
     convert = _converters(table, joined, on, reserved, pseudonym)
@@ -107,8 +107,8 @@ def join(
     return joined
 
 
-def _key_column(table: Table, on: str | None, column: str | None) -> tuple[str, str]:
-    """The kind of key, and the column that holds it."""
+def key_column(table: Table, on: str | None = None, column: str | None = None) -> tuple[str, str]:
+    """The kind of key that `join` would use, and the column that holds it. Raises InputError if there is none."""
     present = {name.replace("_", ""): name for name in table.columns}
     if on is None:
         options = [*(("path", name) for name in _PATHS), *(("name", name) for name in _NAMES), ("id", "id")]

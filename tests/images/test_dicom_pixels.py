@@ -44,6 +44,12 @@ def test_files_without_preamble_or_meta_information(grey, dicom, read, syntax):
         assert read(io.BytesIO(content[start:]))[0].digest == from_array(grey).digest
 
 
+def test_one_bit_frames_that_start_within_a_byte(dicom, read):
+    bits = np.random.default_rng(0).integers(0, 2, (9, 3, 5), "u1")
+    file = dicom(bits, BitsAllocated=1, BitsStored=1, PixelData=("OB", pydicom.pixels.pack_bits(bits)))
+    assert np.array_equal([picture.values for picture in read(file)], bits)
+
+
 @pytest.mark.parametrize(("syntax", "order"), [(uid.ImplicitVRLittleEndian, "<"), (uid.ExplicitVRBigEndian, ">")])
 def test_palettes(grey, dicom, read, syntax, order):
     palette = np.random.default_rng(0).integers(0, 65536, (100, 3))

@@ -1,11 +1,12 @@
 import io
 import logging
 import traceback
+from pathlib import Path
 
 import pytest
 
 from cbir.errors import UnreadableError
-from cbir.images import Identity, inspect
+from cbir.images import SAFE_TAGS, Identity, inspect
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:pydicom")
 PERSON = {"PatientName": "Quill^Zora", "PatientID": "0042", "PatientBirthDate": "19700203", "AccessionNumber": "ACC77"}
@@ -95,3 +96,8 @@ def test_no_warning_log_or_traceback_quotes_the_header(grey, dicom, read, caplog
     assert "QUILL" not in "".join(traceback.format_exception(error.value))
     assert not caplog.records
     assert not recwarn.list
+
+
+def test_the_manual_lists_every_safe_tag():
+    manual = (Path(__file__).parents[2] / "docs" / "files.md").read_text(encoding="utf-8")
+    assert [key for key in SAFE_TAGS if f"| `{key}` |" not in manual] == []

@@ -78,6 +78,20 @@ def test_animations_have_frames_and_photographs_do_not(grey, read, kind, count):
     assert np.abs(pictures[-1].values - (grey, ~grey)[count - 1]).mean() < 2
 
 
+def test_masks(grey):
+    mask = grey > 99
+    one, full = mask.astype("u1"), np.full_like(grey, 255)
+    forms = [mask, one, np.dstack([0 * one, 0 * one, one]), np.dstack([one, full])]
+    forms += [np.dstack([full, one]), np.dstack([0 * one] * 3 + [one])]
+    for form in forms:
+        assert np.array_equal(images.read_mask(saved(form, "PNG")), mask)
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    assert np.array_equal(images.read_mask(saved(np.rot90(one), "PNG", exif=exif)), mask)
+    with pytest.raises(UnreadableError, match="one picture"):
+        images.read_mask(saved(grey, "GIF", save_all=True, append_images=[Image.fromarray(~grey)]))
+
+
 def test_the_name_does_not_matter(each_kind, tmp_path, read):
     for content in each_kind:
         (tmp_path / "scan.txt").write_bytes(content)

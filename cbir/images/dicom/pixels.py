@@ -74,6 +74,8 @@ class PixelData:
         if self._decoder.is_encapsulated:
             source: Any = encaps.encapsulate([self._encoded_frame(number)])
             index, count = 0, 1
+        elif self._options["bits_allocated"] == 1:
+            return self._bits(number)
         else:
             source, index, count = self._element.stream, number, self._frames
             source.seek(self._element.offset)
@@ -83,6 +85,15 @@ class PixelData:
         if model == "PALETTE COLOR":
             return self._palette[pixels]
         return pixels[..., 0] if pixels.ndim == 3 and model.startswith("YBR_PARTIAL") else pixels
+
+    def _bits(self, number: int) -> np.ndarray:
+        """A 1-bit frame may start within a byte, and pydicom then reads one byte too few."""
+        shape = self._options["rows"], self._options["columns"]
+        size = shape[0] * shape[1]
+        start, skip = divmod(number * size, 8)
+        self._element.stream.seek(self._element.offset + start)
+        packed = np.frombuffer(self._element.stream.read(size // 8 + 2), np.uint8)
+        return np.unpackbits(packed, bitorder="little")[skip : skip + size].reshape(shape)
 
     def _encoded_frame(self, number: int) -> bytes:
         """Walks forwards: without an offset table, looking each frame up would take quadratic time."""
