@@ -269,12 +269,18 @@ class Archive:
         return duplicates.duplicates(self._store, across, where)
 
     def export(
-        self, target: File, format: str | None = None, *, where: Where | None = None, paths: bool = False
+        self,
+        target: File,
+        format: str | None = None,
+        *,
+        where: Where | None = None,
+        paths: bool = False,
+        overwrite: bool = False,
     ) -> int:
         """Write images and regions as "graphml", "csv" or "masks", and count the images. Ids stand in for paths."""
         from cbir.curate import export
 
-        return export.export(self._store, target, format, where, paths)
+        return export.export(self._store, target, format, where, paths, overwrite)
 
     def remove(
         self,
