@@ -99,5 +99,5 @@ def test_no_warning_log_or_traceback_quotes_the_header(grey, dicom, read, caplog
 
 
 def test_the_manual_lists_every_safe_tag():
-    manual = (Path(__file__).parents[2] / "docs" / "files.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[3] / "docs" / "files.md").read_text(encoding="utf-8")
     assert [key for key in SAFE_TAGS if f"| `{key}` |" not in manual] == []
