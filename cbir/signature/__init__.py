@@ -1,0 +1,5 @@
+"""The default descriptor of a whole picture, and a fingerprint that recognises its copies."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

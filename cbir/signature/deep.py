@@ -1,0 +1,60 @@
+"""A Hugging Face image model's view of a picture, for archives that use the `deep` extra."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from cbir.errors import InputError
+from cbir.signature import framing
+
+DEFAULT = "facebook/dinov2-small"
+
+
+@dataclass(frozen=True)
+class Network:
+    processor: Any
+    model: Any
+
+    def describe(self, grey: NDArray[np.uint8]) -> NDArray[np.float32]:
+        import torch
+
+        # The processor resizes, crops and normalises as its model expects. A square loses the least to its crop.
+        square = framing.resample(grey, framing.trimmed(grey), 256, 256).astype(np.uint8)
+        inputs = self.processor(images=Image.fromarray(square).convert("RGB"), return_tensors="pt")
+        with torch.inference_mode():
+            states = self.model(**inputs).last_hidden_state[0]
+        # A transformer gives tokens, its summary first. A convolutional network gives a map for each channel.
+        vector = states[0] if states.ndim == 2 else states.mean((1, 2))
+        return torch.nn.functional.normalize(vector, dim=0).numpy()
+
+
+@cache
+def load(model_name: str) -> Network:
+    """The model of that name, or in that folder. It is loaded once in a process, and none of its own code is run."""
+    try:
+        import torch
+        import transformers
+    except ImportError as error:
+        raise InputError(f"a deep model needs {error.name}: run `pip install 'hrag-cbir[deep]'`") from error
+    transformers.logging.disable_progress_bar()
+    try:
+        processor = transformers.AutoImageProcessor.from_pretrained(model_name, trust_remote_code=False)
+        model = transformers.AutoModel.from_pretrained(model_name, trust_remote_code=False)
+        network = Network(processor, model.to(torch.float32).eval())
+        network.describe(np.zeros((1, 1), np.uint8))
+    except Exception as error:  # transformers has no root exception, and an unsuitable model fails in its own way
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"{model_name!r} cannot be used as an image model ({reason}): "
+            f"give a name such as {DEFAULT}, or a folder written by save_pretrained, and check the network"
+        ) from error
+    return network
+
+
+def describe(grey: NDArray[np.uint8], model_name: str) -> NDArray[np.float32]:
+    """A unit vector, as long as the model is wide."""
+    return load(model_name).describe(grey)

@@ -1,0 +1,2 @@
+MODEL = "signature-0"
+"""Changes whenever a picture's signature or fingerprint would: those of two versions cannot be compared."""
