@@ -1,3 +1,130 @@
+"""`cbir evaluate`, `duplicates`, `export`, `link` and `browser`."""
+
+from pathlib import Path
+from typing import Any
+
 import click
 
-COMMANDS: list[click.Command] = []
+from cbir.cli import options
+from cbir.cli.output import counted, print_json, print_table, text
+
+
+@click.command()
+@options.archive
+@click.option("--regions", metavar="TABLE", help="Score search by box on the outlines in this table instead.")
+@click.option(
+    "--method",
+    "methods",
+    multiple=True,
+    type=click.Choice(["default", "pattern", "subtree"]),
+    help="Score only this method. Repeat it for more.",
+)
+@click.option("-k", "--k", type=int, default=10, show_default=True, help="How many results count.")
+@click.option("--queries", type=int, help="The most queries.  [default: 1000, or 100 with --regions]")
+@options.where
+@click.option("--save", metavar="FILE", help="Draw the precision curves, as PNG, PDF or SVG.")
+@options.as_json
+def evaluate(location: str | None, save: str | None, as_json: bool, **how: Any) -> None:
+    """Score search on the archive's labels, and list those that look wrong."""
+    with options.opened(location) as archive:
+        evaluation = archive.evaluate(**how)
+    print_json(evaluation) if as_json else click.echo(evaluation)
+    if save:
+        evaluation.save(save)
+
+
+@click.command()
+@options.archive
+@click.option(
+    "--across", metavar="COLUMN", help="Only copies that differ in this column, such as leaks between splits."
+)
+@options.where
+@options.as_json
+def duplicates(location: str | None, across: str | None, where: dict[str, Any], as_json: bool) -> None:
+    """Group exact and near copies, turned and inverted ones too."""
+    with options.opened(location) as archive:
+        groups = archive.duplicates(across, where=where)
+    if as_json:
+        print_json(groups)
+        return
+    if groups:
+        keys = list(dict.fromkeys(["id", *([across] if across else []), "frame", "path"]))
+        rows = (
+            [number, "exact" if group.exact else "near", *map(image.properties.get, keys)]
+            for number, group in enumerate(groups, 1)
+            for image in group.images
+        )
+        print_table(["copy", "kind", *keys], rows)
+    click.echo(f"{counted(len(groups), 'group')} of copies{f' across {text(across)}' if across else ''}.")
+
+
+@click.command()
+@click.argument("target")
+@options.archive
+@click.option(
+    "--format",
+    type=click.Choice(["graphml", "csv", "masks"]),
+    help="By default graphml for NAME.graphml, the table of images for NAME.csv, and all tables for a folder.",
+)
+@options.where
+@click.option("--paths", is_flag=True, help="Also write the files' paths, which often hold names.")
+@click.option("--overwrite", "--force", is_flag=True, help="Replace files of the same names.")
+@options.as_json
+def export(target: str, location: str | None, as_json: bool, **how: Any) -> None:
+    """Write images and regions as GraphML, CSV or masks."""
+    with options.opened(location) as archive:
+        images = archive.export(target, **how)
+    if as_json:
+        print_json({"target": target, "images": images})
+    else:
+        click.echo(f"Wrote {counted(images, 'image')} to {text(target)}.")
+
+
+@click.command()
+@options.archive
+@click.option("-k", "--k", type=int, default=10, show_default=True, help="How many neighbours for each image.")
+@click.option("--other-patients", is_flag=True, help="Leave out an image's own patient, series and group.")
+@options.as_json
+def link(location: str | None, k: int, other_patients: bool, as_json: bool) -> None:
+    """Store each image's nearest neighbours as SIMILAR relationships."""
+    with options.opened(location) as archive:
+        links = archive.link(k, other_patients=other_patients)
+    print_json({"links": links}) if as_json else click.echo(f"Stored {counted(links, 'SIMILAR relationship')}.")
+
+
+@click.command()
+@options.archive
+@click.option("--open/--no-open", "launch", default=True, help="Whether to open it, or only to say how.")
+@options.as_json
+def browser(location: str | None, launch: bool, as_json: bool) -> None:
+    """Open the Neo4j Browser on the archive, logged in, with the cookbook as its guide."""
+    import webbrowser
+
+    from cbir.curate.browser import entrance
+    from cbir.store import guide
+
+    with options.opened(location) as archive:
+        address, folder = archive.address, archive.folder
+        way_in = {"url": address.browser, "uri": address.uri, "username": address.username}
+        if folder:
+            page = entrance(folder, address).as_uri()
+            way_in |= {"page": page, "password_file": str(folder / "password")}
+            way_in |= {"guide": f"{address.browser}{guide.GUIDE_PAGE}"}
+            opened = launch and not as_json and webbrowser.open(page)
+            advice = (
+                f"{'Opened' if opened else 'Open'} {page}\n"
+                f"If your browser cannot read that file, go to {address.browser}\n"
+                f"log in as {address.username} with the password in {way_in['password_file']}\n"
+                f"and run :play {way_in['guide']}"
+            )
+        else:
+            way_in |= {"style": guide.style(), "cookbook": str(Path(guide.__file__).with_name("cookbook.toml"))}
+            advice = (
+                f"{address.uri} is an outside server. Open its own Browser (usually on port 7474, or in Aura's console)"
+                f" and log in as {address.username}.\nThe cookbook's queries are in {way_in['cookbook']}\n"
+                f"For our colours, run this there:\n\n:style {' '.join(guide.style().split())}"
+            )
+    print_json(way_in) if as_json else click.echo(advice)
+
+
+COMMANDS = [evaluate, duplicates, export, link, browser]
