@@ -62,9 +62,11 @@ def classify(
     prior: NDArray[np.floating],
 ) -> NDArray[np.intp]:
     """The most probable cluster of each point."""
-    features, mean, variance, prior = (np.array(each, float, order="C") for each in (points.T, mean, variance, prior))
     odds = np.empty((len(prior), len(points)))
-    _log_odds(features, mean, variance, prior, odds, np.empty(len(points)))
+    features, centres, spreads, shares = (
+        np.array(each, float, order="C") for each in (points.T, mean, variance, prior)
+    )
+    _log_odds(features, centres, spreads, shares, odds, np.empty(len(points)))
     return odds.argmax(axis=0)
 
 
