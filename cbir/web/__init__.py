@@ -1,0 +1,1 @@
+"""The explorer: a JSON API over `Archive`, and the page that uses it."""

@@ -1,0 +1,38 @@
+"""JSON replies, and errors as one plain line."""
+
+from typing import Any
+
+import pydantic_core
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+
+from cbir import errors
+
+
+class Json(JSONResponse):
+    """Returned by a route, it skips FastAPI's encoder, which would take longer than a search."""
+
+    def render(self, content: Any) -> bytes:
+        return pydantic_core.to_json(content, inf_nan_mode="null", bytes_mode="base64", fallback=str)
+
+
+def refusal(status: int, reason: str) -> Json:
+    line = " ".join(reason.split()).encode(errors="replace").decode()
+    return Json({"detail": line[:1000]}, status)
+
+
+def explain_errors(app: FastAPI) -> None:
+    @app.exception_handler(errors.Error)
+    async def ours(_: Request, error: errors.Error) -> Json:
+        unavailable = isinstance(error, errors.ServerError | errors.ArchiveError)
+        return refusal(503 if unavailable else 400, str(error))
+
+    @app.exception_handler(RequestValidationError)
+    async def malformed(_: Request, error: RequestValidationError) -> Json:
+        first = error.errors()[0]
+        return refusal(422, f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
+
+    @app.exception_handler(Exception)
+    async def unforeseen(_request: Request, _error: Exception) -> Json:
+        return refusal(500, "The explorer met a fault of its own. Its terminal has the details.")
