@@ -20,13 +20,16 @@ class Finder:
         self.subject = subject = Subject(Sketch(sketch), box)
         if subject.is_piece:
             self._scanners = [Scanner(subject, poses) for poses in PIECE_POSES]
-            self._refiners = [Refiner(subject.window(0.1, 0), stretch, 0, 0) for stretch in (1.07, 1.03)]
+            self._refiners = [
+                Refiner(subject.window(0.1, 0), 1.04, 0, 7),
+                Refiner(subject.window(0.1, 0), 1.015, 0, 15),
+            ]
         else:
             self._scanners = [Scanner(subject, POSES)]
             self._scanners[0].distrust_twins(Places.unpack(places))
             self._refiners = [
-                Refiner(subject.window(1, 0.14), 1.15, 10, 0.3),
-                Refiner(subject.window(0.3, 0.06), 1.15, 10, 0.3),
+                Refiner(subject.window(1, 0.18)),
+                Refiner(subject.window(0.3, 0.075)),
             ]
 
     def scan(self, places: NDArray[np.int8], near: Floats | None = None) -> list[Placement]:

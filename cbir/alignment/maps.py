@@ -16,11 +16,11 @@ from hrag.compiled import vector_kernel
 CHANNELS = 8
 Map = NDArray[np.float32]
 
-_SURROUND = 2  # The radius, in cells, of a cell's surroundings.
-_KNEE = 1.0  # Gradients steeper than this many grey levels a sample count by their square root.
-_FLOOR = 0.2  # Edge strength that is taken for noise.
-_BRIGHTNESS = 0.6
-_SATURATION = 0.7  # Cells much longer than this are brought to unit length.
+_SURROUND = 3  # The radius, in cells, of a cell's surroundings.
+_KNEE = 4.0  # Gradients steeper than this many grey levels a sample count by their square root.
+_FLOOR = 0.13  # Edge strength that is taken for noise.
+_BRIGHTNESS = 1.6
+_SATURATION = 1.2  # Cells much longer than this are brought to unit length.
 
 
 class Pyramid:

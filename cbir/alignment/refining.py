@@ -12,25 +12,25 @@ from cbir.alignment.maps import Pyramid
 from cbir.alignment.subject import judge
 from cbir.alignment.templates import Templates, Window
 
-_RADIUS = 6.5  # Of a window, in cells.
-_FINEST = 0.0086  # The smallest cell, as a share of the picture's span: about two working pixels.
-_SAMPLES = 2
+_FINEST = 0.012  # The smallest cell, as a share of the picture's span: about three working pixels.
+_SAMPLES = 3
+_STIFFNESS = 0.6  # A change must raise the score by this times its square to be taken.
 _SHIFT = 2  # The longest move, in cells.
 _SIDE = 2 * _SHIFT + 1
 _MOVES = lattice(_SIDE, _SIDE) - _SHIFT
 
 
 class Refiner:
-    def __init__(self, window: Window, stretch: float, tilt: float, stiffness: float) -> None:
+    def __init__(self, window: Window, stretch: float = 1.15, tilt: float = 10, radius: float = 5.5) -> None:
         """Each step may move a placement, stretch or squeeze either axis by `stretch`, and turn it by `tilt` degrees.
 
-        A change must raise the score by `stiffness` times its square to be taken.
+        `radius` is the window's, in cells.
         """
-        self._cell = max(span(window.radii) / _RADIUS, _FINEST * window.picture.span)
+        self._cell = max(span(window.radii) / radius, _FINEST * window.picture.span)
         logs, angles = (0, -math.log(stretch), math.log(stretch)), (0, -tilt, tilt) if tilt else (0,)
         changes = list(product(logs, logs, angles))
         self._changes = [turn(angle) @ np.diag(np.exp([x, y])) for x, y, angle in changes]
-        self._costs = np.float32([stiffness * (x * x + y * y + math.radians(angle) ** 2) for x, y, angle in changes])
+        self._costs = np.float32([_STIFFNESS * (x * x + y * y + math.radians(angle) ** 2) for x, y, angle in changes])
         axes = list(np.linalg.inv(self._changes) * self._cell)
         self._templates = Templates(window, axes, [np.eye(2) * self._cell] * len(axes), _SAMPLES)
         middle = self._templates.reach + _SHIFT + 1

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from cbir.alignment.geometry import Floats, Placement, lattice, span, turn
 from cbir.alignment.maps import Map
 from cbir.alignment.record import CELLS, SAMPLES, Places
-from cbir.alignment.subject import Subject, judge
+from cbir.alignment.subject import Subject
 from cbir.alignment.templates import Templates
 from hrag.compiled import vector_kernel
 
@@ -18,15 +18,15 @@ ORIENTATIONS = [turn(angle).round() @ np.diag([side, 1.0]) for angle in (0, 90, 
 """Upright, mirrored, and the six other ways to lay a picture down."""
 
 # What each departure from the mark takes from a placement's prior.
-_MOVED = 1.8  # For each squared side of the picture.
-_SCALED = 0.3  # For each factor of e.
-_TILTED = 0.0045  # For each degree.
-_REORIENTED = 0.15
-_TWIN = 0.9  # For each unit of likeness, beyond chance, of a reoriented twin in the query itself.
+_MOVED = 0.6  # For each squared side of the picture.
+_SCALED = 0.1  # For each factor of e.
+_TILTED = 0.0015  # For each degree.
+_REORIENTED = 0.05
+_TWIN = 0.3  # For each unit of likeness, beyond chance, of a reoriented twin in the query itself.
 
 _CHANCE = 0.2
 _TAPS = 72
-_CONTEXT, _LEAST = 0.5, 0.2
+_CONTEXT, _LEAST = 0.35, 0.16
 
 
 class Pose(NamedTuple):
@@ -42,9 +42,11 @@ class Pose(NamedTuple):
 
 POSES = [
     *(Pose(scale, tilt) for scale in (1, 0.75, 1.33) for tilt in (0, -20, 20)),
+    *(Pose(scale, tilt) for scale, tilt in ((0.56, 0), (1.78, 0), (1, -45), (1, 45))),
     *(Pose(scale, tilt, 1) for scale, tilt in ((0.75, 0), (1.33, 0), (1, -20), (1, 20))),
     *(Pose(orientation=orientation) for orientation in range(1, 8)),
 ]
+"""Matrix products take eight columns at a time, so these 24 cost no more than 17."""
 PIECE_POSES = [[Pose(1.1**power) for power in range(first, first + 4)] for first in (-13, -9, -5, -1)]
 """Upright only, from 0.29 to 1.21, in groups whose templates are of about one size."""
 
@@ -85,8 +87,10 @@ class Scanner:
         if near is not None:
             nearest = np.argsort(((fractions * picture.size - near) ** 2).sum(1))[:4]
             places, fractions, priors = places[nearest], fractions[nearest], priors[nearest]
-        appeal = self._subject.appeal(picture.detail)[places[:, 1], places[:, 0], None]
-        scores = judge(self._templates.correlate(picture.cells, places), priors + appeal)
+        scores = self._templates.correlate(picture.cells, places)
+        scores += priors
+        if self._subject.standout:
+            scores += self._subject.appeal(picture.detail)[places[:, 1], places[:, 0], None]
         return [
             Placement(
                 float(scores[place, pose]),

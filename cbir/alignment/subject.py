@@ -12,7 +12,7 @@ from cbir.alignment.templates import Window
 
 PIECE = 0.8
 """A mark that covers this much of its picture says that the picture is itself a piece of something larger."""
-STANDOUT = 0.3
+STANDOUT = 0.1
 """The weight of standing out, for a small mark that clearly does."""
 SMALL = 0.08
 """Beyond this share of its picture's span, a mark has enough shape to be found by that, and standing out fades."""
@@ -28,8 +28,8 @@ class Subject:
         self.share = span(self.sides) / sketch.span
         self.is_piece = self.share**2 >= PIECE
         own = detail.read(detail.standout(sketch.detail, self.share), self.centre[None] / sketch.size)[0]
-        weight = STANDOUT * min(1, SMALL / self.share) ** 2 * float(np.clip(2 * own, -1, 1))
-        self._standout = weight if abs(weight) > 0.02 else 0.0
+        weight = STANDOUT * float(np.clip(2 - self.share / SMALL, 0, 1) * np.clip(2 * own, -1, 1))
+        self.standout = weight if abs(weight) > 0.005 else 0.0
 
     def window(self, context: float, least: float) -> Window:
         """The mark with a margin of `context` times its span, and a radius of at least `least` times its picture's."""
@@ -38,11 +38,11 @@ class Subject:
 
     def appeal(self, details: NDArray[np.int8]) -> NDArray[np.float32]:
         """A prior for each cell of another picture: positive where it stands out, or is plain, as the mark is."""
-        if not self._standout:
+        if not self.standout:
             return np.zeros(details.shape, np.float32)
-        return self._standout * detail.standout(details, self.share)
+        return self.standout * detail.standout(details, self.share)
 
 
 def judge(likeness: Score, prior: Score | float) -> Score:
     """A prior settles what appearance leaves open, so it cannot move a perfect match or lift any above 1."""
-    return likeness + (1 - likeness) * prior
+    return likeness + np.minimum(1, 5 - 5 * likeness) * prior

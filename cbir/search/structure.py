@@ -16,7 +16,7 @@ __all__ = ["SMALLEST", "explain", "outline", "rank", "region_at"]
 SCANNED = 400
 """The images whose coarse maps are scanned for one example. Several examples share this budget."""
 SCANNED_FOR_PIECE = 4000
-ALIGNED = 60
+ALIGNED = 80
 """The images whose sketches are fetched and aligned."""
 
 
@@ -31,7 +31,10 @@ def rank(like: Sequence[Example], unlike: Sequence[Example], pool: Pool) -> Rank
     starts = {row: [finder.scan(places[row]) for finder in wanted] for row in scanned}
     promise = np.full(len(kinship), -np.inf)
     promise[scanned] = [np.mean([each[0].score for each in starts[row]]) for row in scanned]
-    rows = np.array([row for row in pool.shortlist(promise, ALIGNED).tolist() if row in starts], np.intp)
+    rows = np.array(
+        [row for row in pool.shortlist(promise, ALIGNED * (4 if budget > 1000 else 1)).tolist() if row in starts],
+        np.intp,
+    )
 
     own = {example.features.blob("sketch"): finder for example, finder in zip(like, wanted, strict=True)}
     scores, boxes = np.empty(len(rows)), np.empty((len(rows), 4))
