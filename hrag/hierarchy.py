@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hrag import descriptors, walks
+from hrag import descriptors, grid, walks
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
@@ -52,12 +52,23 @@ class Hierarchy(ABC):
     @cached_property
     def area(self) -> np.ndarray:
         """The number of pixels of each region."""
-        return self.sums(np.ones(self.shape, np.int64))
+        return self.moments[:, 0].copy()
+
+    @cached_property
+    def moments(self) -> np.ndarray:
+        """Each region's exact sums of 1, x, y, xx, xy and yy, with x and y in half pixels from the image's centre."""
+        return walks.accumulate(self.parent, self.upward, walks.label_moments(self._labels, len(self)))
+
+    @cached_property
+    def spans(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each region's number in a preorder, and the number after its last descendant's."""
+        number, descendants = walks.preorder(self.parent, self.upward[::-1].copy())
+        return number, number + descendants + 1
 
     @cached_property
     def boxes(self) -> np.ndarray:
         """Each region's left, top, right and bottom in pixels, right and bottom exclusive."""
-        return walks.subtree_boxes(self.parent, self.upward, self.labels.astype(np.int32))
+        return walks.subtree_boxes(self.parent, self.upward, self._labels)
 
     @cached_property
     def depth(self) -> np.ndarray:
@@ -67,14 +78,13 @@ class Hierarchy(ABC):
     @cached_property
     def perimeter(self) -> np.ndarray:
         """The number of pixel sides around each region, holes and the image's edge included."""
-        first, second, length = self._contacts
-        inner = np.zeros((len(self), 1), np.int64)
-        np.add.at(inner[:, 0], walks.common_ancestors(self.parent, self.upward, first, second), length)
-        inner = walks.subtree_sums(self.parent, self.upward, np.arange(len(self), dtype=np.int32), inner)[:, 0]
-        same = np.zeros(self.shape, np.int64)
-        same[1:] += self.labels[1:] == self.labels[:-1]
-        same[:, 1:] += self.labels[:, 1:] == self.labels[:, :-1]
-        return 4 * self.area - 2 * (inner + self.sums(same))
+        pairs, lengths, common = self._contacts
+        rim = np.concatenate([self.labels[0], self.labels[-1], self.labels[:, 0], self.labels[:, -1]])
+        own = np.bincount(rim, minlength=len(self))
+        # A border counts for the regions on either side of it, up to the one that holds both.
+        for regions, sides in (pairs[:, 0], lengths), (pairs[:, 1], lengths), (common, -2 * lengths):
+            np.add.at(own, regions, sides)
+        return walks.accumulate(self.parent, self.upward, own[:, None])[:, 0]
 
     def father(self, region: int) -> int:
         """The region into which this one was merged."""
@@ -87,9 +97,8 @@ class Hierarchy(ABC):
 
     def mask(self, region: int) -> np.ndarray:
         """The region's pixels, as a boolean image."""
-        marked = np.zeros(len(self), bool)
-        marked[self._checked(region)] = True
-        return (walks.nearest_marked(self.parent, self.upward, marked) == region)[self.labels]
+        number, end = self.spans
+        return ((number >= number[self._checked(region)]) & (number < end[region]))[self.labels]
 
     def neighbors(self, region: int) -> np.ndarray:
         """The regions that touch this one in some iteration in which both exist, in ascending order."""
@@ -108,9 +117,8 @@ class Hierarchy(ABC):
 
         A full tree has far more of these than it has regions: prune it first, or ask `neighbors` for one region.
         """
-        first, second, _ = self._contacts
-        common = walks.common_ancestors(self.parent, self.upward, first, second)
-        codes = np.array(walks.coexisting(self.parent, self.iteration, first, second, common), np.int64)
+        pairs, _, common = self._contacts
+        codes = np.array(walks.coexisting(self.parent, self.iteration, pairs, common), np.int64)
         return np.stack(np.divmod(np.unique(codes), len(self)), axis=1).astype(np.int32)
 
     def partition(self, *, count: int | None = None, iteration: int | None = None) -> np.ndarray:
@@ -147,9 +155,8 @@ class Hierarchy(ABC):
         values = np.asarray(values)
         if values.shape[:2] != self.shape or values.ndim > 3:
             raise ValueError(f"values need the image's shape {self.shape}, with channels last, not {values.shape}")
-        flat = values.reshape(self.labels.size, -1)
-        flat = np.require(flat, np.int64 if values.dtype.kind in "biu" else np.float64, ["C", "W"])
-        sums = walks.subtree_sums(self.parent, self.upward, self.labels.astype(np.int32).ravel(), flat)
+        exact = np.require(np.atleast_3d(values), np.int64 if values.dtype.kind in "biu" else np.float64, ["C", "W"])
+        sums = walks.accumulate(self.parent, self.upward, walks.label_sums(self._labels, len(self), exact))
         return sums.reshape(len(self), *values.shape[2:])
 
     def describe(
@@ -186,15 +193,14 @@ class Hierarchy(ABC):
 
     @cached_property
     def _contacts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each two labels that touch, and along how many pixel sides."""
-        codes = []
-        for a, b in (self.labels[1:], self.labels[:-1]), (self.labels[:, 1:], self.labels[:, :-1]):
-            differ = a != b
-            a, b = a[differ].astype(np.int64), b[differ].astype(np.int64)
-            codes.append(np.minimum(a, b) * len(self) + np.maximum(a, b))
-        pairs, length = np.unique(np.concatenate(codes), return_counts=True)
-        first, second = np.divmod(pairs, len(self))
-        return first.astype(np.int32), second.astype(np.int32), length
+        """Each two labels that touch, along how many pixel sides, and the smallest region that holds both."""
+        pairs, borders = grid.contacts(self._labels, len(self), np.zeros(self.shape, np.int32))
+        return pairs, borders[:, 0].copy(), walks.common_ancestors(self.parent, self.upward, self.area, pairs)
+
+    @property
+    def _labels(self) -> np.ndarray:
+        """The labels in the one type for which the kernels are compiled."""
+        return np.require(self.labels, np.int32, ["C", "W"])
 
     def _checked(self, region: int) -> int:
         if not 0 <= operator.index(region) < len(self):

@@ -33,10 +33,7 @@ class Regions(Hierarchy):
     @cached_property
     def end(self) -> np.ndarray:
         """The subtree of region `r` is `range(r, end[r])`."""
-        end = list(range(1, len(self) + 1))
-        for region, father in zip(self.upward.tolist(), self.parent[::-1].tolist(), strict=True):
-            end[father] = max(end[father], end[region])
-        return np.array(end, np.int32)
+        return self.spans[1]
 
     def mask(self, region: int) -> np.ndarray:
         """The region's pixels, as a boolean image."""
@@ -92,18 +89,16 @@ def prune(source: Hierarchy, keep: np.ndarray, strength: np.ndarray) -> tuple[Re
     keep[source.root] = True
     kept = np.flatnonzero(keep)
     nearest = (np.cumsum(keep, dtype=np.int32) - 1)[walks.nearest_marked(source.parent, source.upward, keep)]
-    parent, labels = nearest[source.parent[kept]], nearest[source.labels]
+    parent = nearest[source.parent[kept]]
     iteration, strength = source.iteration[kept], strength[kept].astype(np.float32)
     strength[nearest[source.root]] = strength.max()
 
     # Brothers are ordered by keys that no turn or mirroring changes.
-    height, width = source.shape
-    y, x = np.ogrid[1 - height : height : 2, 1 - width : width : 2]
-    remoteness = np.bincount(labels.ravel(), (x * x + y * y).ravel(), len(kept))
+    remoteness = source.moments[kept, 3] + source.moments[kept, 5]
     downward = np.lexsort((remoteness, -strength, iteration, -source.area[kept])).astype(np.int32)
-    number = walks.preorder(parent, downward)
+    number, _ = walks.preorder(parent, downward)
     order = np.argsort(number)
-    labels = number.astype(_label_type(len(kept)))[labels]
+    labels = number.astype(_label_type(len(kept)))[nearest].take(source.labels)
     return Regions(number[parent[order]], iteration[order], labels, strength[order]), kept[order]
 
 

@@ -7,19 +7,21 @@ from functools import cached_property
 
 import numpy as np
 
-from hrag import merging
 from hrag.hierarchy import Hierarchy
 from hrag.regions import Regions, prune, strongest
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tree(Hierarchy):
-    """Every region that merging made: the pixels first, row by row, then each father after his sons."""
+    """Every region that merging made: the leaves first (pixels row by row, or basins), then each father after his sons."""
 
     parent: np.ndarray
     iteration: np.ndarray
     labels: np.ndarray
     features: np.ndarray
+    """The integers (height, width, channels) that were merged: each channel counts up from its least value."""
+    unit: float
+    """What a step of 1 in `features` is in their own units."""
 
     @cached_property
     def upward(self) -> np.ndarray:
@@ -27,25 +29,17 @@ class Tree(Hierarchy):
 
     @cached_property
     def strength(self) -> np.ndarray:
-        """The squared error that is saved by telling each region from the rest of its father."""
-        sums, area = self.sums(self.features), self.area
+        """The squared error of `features` that is saved by telling each region from the rest of its father."""
+        area, sums = self.area[:, None], self.sums(self.features)
         whole = area[self.parent]
-        excess = (sums / area[:, None] - sums[self.parent] / whole[:, None]) ** 2
-        return excess.sum(axis=1) * area * whole / np.maximum(whole - area, 1)
+        gaps = (sums * whole - sums[self.parent] * area).astype(np.float64)
+        # Sorted, since a turn swaps channels that hold positions.
+        return np.sort(gaps * gaps / area / whole / np.maximum(whole - area, 1), axis=1).sum(axis=1)
 
     def strongest(self, count: int) -> tuple[Regions, np.ndarray]:
         """The root and the strongest regions, at most `count` in all, and their numbers here."""
-        return prune(self, strongest(self.strength, self.root, count), self.strength)
+        return self.select(strongest(self.strength, self.root, count))
 
-
-def build(pixels: np.ndarray, criterion: str = "mean") -> Tree:
-    """Merge the pixels of an image into a hierarchy of regions."""
-    features = np.ascontiguousarray(np.atleast_3d(pixels), np.int32)
-    parent, iteration = merging.merge(features, criterion == "ward")
-    labels = np.arange(features[..., 0].size, dtype=np.int32).reshape(features.shape[:2])
-    return Tree(parent, iteration, labels, features)
-
-
-def anatomy(grey: np.ndarray, count: int = 256) -> Regions:
-    """At most `count` regions of an 8-bit picture, by the configuration that archives use."""
-    return build(grey, criterion="ward").strongest(count)[0]
+    def select(self, keep: np.ndarray) -> tuple[Regions, np.ndarray]:
+        """The root and the regions for which `keep` is true, and their numbers here."""
+        return prune(self, keep, self.strength)

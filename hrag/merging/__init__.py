@@ -1,0 +1,1 @@
+"""The one merging kernel, for every criterion."""
