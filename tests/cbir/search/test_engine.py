@@ -1,0 +1,148 @@
+import io
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import cbir
+from cbir.search import grid
+from cbir.search.pool import ArchivePool
+from tests import phantoms
+
+METHODS = [None, "pattern", "subtree"]
+
+
+def overlap(a, b):
+    common = max(0, min(a[2], b[2]) - max(a[0], b[0])) * max(0, min(a[3], b[3]) - max(a[1], b[1]))
+    return common / ((a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - common)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_pool_cuts_as_a_plain_loop_does(seed):
+    random = np.random.default_rng(seed)
+    count, k, quota = random.integers(1, 300), random.integers(1, 20), random.integers(0, 3)
+    series, allowed = random.integers(0, 8, count) * (random.random(count) < 0.95), random.random(count) < 0.7
+    scores = random.integers(0, 30, count) / 30 + series % 2
+    expected = []
+    for row in sorted(np.flatnonzero(allowed), key=lambda row: -scores[row]):
+        if not quota or not series[row] or sum(series[each] == series[row] for each in expected) < quota:
+            expected.append(row)
+    pool = ArchivePool(None, SimpleNamespace(series=series), allowed, k, quota)
+    assert pool.best(np.arange(count), scores, k, quota).tolist() == expected[:k]
+    shortlist = pool.shortlist(scores, 25)
+    assert shortlist[pool.best(shortlist, scores[shortlist], k, quota)].tolist() == expected[:k]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_path_an_array_a_file_and_an_id_find_the_same(filled, collection, method):
+    path = collection / "images/head3.png"
+    hits = filled.search(path, k=24, method=method)
+    assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True)
+    assert all(0 <= hit.score <= 1 for hit in hits)
+    (stored,) = filled.images({"path": path})
+    for query in (np.asarray(Image.open(path)), Image.open(path), io.BytesIO(path.read_bytes()), stored.id, stored):
+        assert filled.search(query, k=24, method=method) == hits
+
+
+@pytest.mark.parametrize("method", [None, "subtree"])
+def test_an_outside_image_finds_its_kind(filled, method):
+    for kind in phantoms.KINDS:
+        assert {hit.label for hit in filled.search(phantoms.draw(kind, 99)[0], k=4, method=method)} == {kind}
+
+
+def test_an_identical_picture_comes_first_with_one(filled):
+    for image in filled.images():
+        first, second = filled.search(image.path, k=2)
+        assert (first.id, first.score) == (image.id, 1)
+        assert second.score < 1
+
+
+@pytest.mark.parametrize("how", [{}, {"method": "pattern"}, {"method": "subtree"}, {"box": (120, 140, 180, 190)}])
+def test_filters_apply_before_the_cut_and_shares_add_up(filled, collection, how):
+    query = collection / "images/head0.png"
+    hits = filled.search(query, k=3, where={"label": "bone", "age": (40, 55)}, **how)
+    assert [(hit.label, 40 <= hit.age <= 55) for hit in hits] == [("bone", True)] * 3
+    others = filled.search(query, k=99, other_patients=True, **how)
+    assert len(others) == 22
+    assert "head-0" not in {hit.group for hit in others}
+    assert filled.search(query, k=99, other_patients=True, min_score=others[4].score, **how) == others[:5]
+    for hit in others[:3]:
+        parts = hit.explain()
+        assert sum(part.share for part in parts) == pytest.approx(hit.score)
+        boxes = {region.id: region.box for region in filled.regions(hit.id)}
+        assert all(part.region in boxes for part in parts if part.region)
+
+
+def test_counter_examples_push_their_like_down(filled, collection):
+    head, bone, chest = (collection / "images" / name for name in ("head0.png", "bone0.png", "chest0.dcm"))
+
+    def scores(*query, **how):
+        return np.array(
+            [score for _, score in sorted((hit.id, hit.score) for hit in filled.search(*query, k=24, **how))]
+        )
+
+    both = scores([head, bone])
+    np.testing.assert_allclose(both, (scores(head) + scores(bone)) / 2, atol=1e-3)
+    lead = np.maximum(scores(chest) - both, 0)
+    np.testing.assert_allclose(scores([head, bone], unlike=chest), np.maximum(both - lead, 0), atol=1e-3)
+    assert "chest" not in {hit.label for hit in filled.search([head, bone], unlike=[chest])}
+
+
+def test_every_kind_of_mark_finds_the_disc_in_other_images(filled, collection, tmp_path):
+    query, (_, box) = collection / "images/head0.png", phantoms.draw("head", 0)
+    region = max(filled.regions(filled.images({"path": query})[0].id), key=lambda each: overlap(each.box, box))
+    assert grid.bounds(region.mask()) == region.box
+    Image.fromarray(region.mask()).save(tmp_path / "mask.png")
+    centre = (box[0] + box[2]) // 2, (box[1] + box[3]) // 2
+    marks = [
+        {"box": box},
+        {"point": centre},
+        {"mask": region.mask()},
+        {"mask": tmp_path / "mask.png"},
+        {"region": region.id},
+    ]
+    for mark in [*marks, {"region": region.id, "method": "subtree"}]:
+        for hit in filled.search(query, k=3, other_patients=True, where={"label": "head"}, **mark):
+            assert overlap(hit.box, phantoms.draw("head", int(hit.path[-5]))[1]) > 0.5, mark
+            assert hit.mask().shape == (phantoms.HEIGHT, phantoms.WIDTH)
+            assert overlap(grid.bounds(hit.mask()), hit.box) > 0.5
+            assert all(name.startswith(hit.id) for name in hit.regions)
+    hits = filled.search(region=region.id)
+    assert hits == filled.search(region) == filled.search(region.id)
+    assert filled.search(hits[:2])[0].box
+
+
+@pytest.mark.parametrize(
+    ("how", "message"),
+    [
+        ({"box": (290, 10, 340, 60)}, "outside the image, which is 300 x 240"),
+        ({"point": (300, 5)}, "outside the image"),
+        ({"box": (50, 50, 52, 52)}, "too small"),
+        ({"box": (50, 50, 20, 20)}, "not a corner and a size"),
+        ({"box": (1, 2, float("nan"), 4)}, "A box is"),
+        ({"mask": np.ones((300, 240))}, "has the shape"),
+        ({"mask": np.zeros((240, 300))}, "empty"),
+        ({"box": (0, 0, 99, 99), "point": (5, 5)}, "one way"),
+        ({"region": "0123456789abcdef:3"}, "No image"),
+        ({"box": (0, 0, 99, 99), "method": "pattern"}, "whole image"),
+        ({"k": 0}, "k must"),
+        ({"k": 10**9}, "10,000"),
+        ({"method": "deep"}, "no method"),
+        ({"frame": 1}, "no frame 1"),
+        ({"where": {"colour": 1}}, "known keys"),
+    ],
+)
+def test_bad_searches_say_what_is_wrong(filled, collection, how, message):
+    with pytest.raises(cbir.InputError, match=message):
+        filled.search(collection / "images/head0.png", **how)
+
+
+def test_hits_become_a_table_and_a_picture_without_paths(filled, collection, tmp_path):
+    hits = filled.search(collection / "images/head0.png", k=5, box=phantoms.draw("head", 0)[1])
+    assert hits.to_dataframe()["score"].tolist() == [hit.score for hit in hits]
+    assert hits._repr_html_().startswith('<img src="data:image/png')
+    hits.save(tmp_path / "ids.svg")
+    hits.save(tmp_path / "paths.svg", paths=True)
+    assert "head0" not in (tmp_path / "ids.svg").read_text()
+    assert "head0" in (tmp_path / "paths.svg").read_text()

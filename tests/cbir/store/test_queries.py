@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+
+import cbir
+from cbir.store import filters
+
+
+def revision(archive):
+    return archive.status()["revision"]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "MATCH (i:Image) SET i.label = 'x'",
+        "CREATE (:Note)",
+        "DROP INDEX cbir_image_path",
+        "MATCH (i:Image) CALL (i) { DETACH DELETE i } IN TRANSACTIONS",
+    ],
+)
+def test_cypher_is_read_only(filled, query):
+    with pytest.raises(cbir.CypherError):
+        filled.cypher(query)
+    assert {image.label for image in filled.images()} == {"chest", "bone", "head"}
+
+
+def test_a_write_raises_the_revision(filled):
+    before = revision(filled)
+    assert filled.cypher("CREATE (n:Note) DELETE n RETURN 1 AS one", write=True) == [{"one": 1}]
+    assert revision(filled) > before
+
+
+def test_errors_and_timeouts_are_ours(filled):
+    with pytest.raises(cbir.CypherError, match="Invalid input"):
+        filled.cypher("MATCH (")
+    with pytest.raises(cbir.CypherError, match=r"stopped after 0\.2 seconds"):
+        filled.cypher("MATCH (a:Region), (b:Region), (c:Region) RETURN sum(a.x * b.x * c.x)", timeout=0.2)
+    with pytest.raises(cbir.InputError):
+        filled.cypher("RETURN $x", {"x": object()})
+
+
+def test_a_stream_can_be_left_early(filled):
+    stream = filled.stream("UNWIND range(1, 2000000000) AS n RETURN n")
+    assert (stream.columns, next(iter(stream))) == (["n"], {"n": 1})
+    stream.close()
+
+
+def test_rows_become_a_frame_and_a_graph(filled):
+    image = filled.images()[0]
+    rows = filled.cypher("MATCH p = (:Region {image: $id})-[:SON]->(r) RETURN p, r.area AS area", {"id": image.id})
+    assert rows.to_dataframe().shape == (len(rows), 2)
+    assert set(rows.to_networkx().edges()) == {(r.father, r.id) for r in filled.regions(image.id)[1:]}
+
+
+@pytest.mark.parametrize(
+    ("where", "wanted"),
+    [
+        ({"label": "bone"}, lambda i: i.label == "bone"),
+        ({"label": ["bone", "head"], "split": "test"}, lambda i: i.label != "chest" and i.age >= 60),
+        ({"age": (35, 45)}, lambda i: 35 <= i.age <= 45),
+        ({"age": (None, 35)}, lambda i: i.age <= 35),
+        ({"age": {"min": 60}}, lambda i: i.age >= 60),
+        ({"age": range(35, 45)}, lambda i: 35 <= i.age < 45),
+        ({"age": "40"}, lambda i: i.age == 40),
+        ({"age": np.array([30, 65])}, lambda i: i.age in (30, 65)),
+        ({"modality": None}, lambda i: i.label != "chest"),
+        ({"label": "x' OR 1=1 //"}, lambda i: False),
+        ({"label": []}, lambda i: False),
+    ],
+)
+def test_filters_agree_in_cypher_and_in_python(filled, where, wanted):
+    expected = [image for image in filled.images() if wanted(image)]
+    assert filled.images(where) == expected
+    conditions = filters.conditions(where).items()
+    assert [i for i in filled.images() if all(c.holds(i.properties.get(key)) for key, c in conditions)] == expected
+
+
+def test_an_unknown_key_lists_the_known_ones(filled):
+    with pytest.raises(cbir.InputError, match=r"'aeg`'.* age, .*modality"):
+        filled.images({"aeg`": 3})
