@@ -88,7 +88,7 @@ class Archive:
     @property
     def folder(self) -> Path | None:
         """None for an archive on an outside server."""
-        return self._store.folder and self._store.folder.root
+        return self._store.folder.root if self._store.folder else None
 
     @property
     def address(self) -> Address:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cbir import analysis, images
-from cbir.errors import ArchiveError, UnreadableError
+from cbir.errors import ArchiveError, Error, UnreadableError
 from cbir.settings import Settings
 
 
@@ -39,6 +39,10 @@ def analyse_frames(path: str, frames: Sequence[int], settings: Settings, models:
             reason = reason or str(error)
         except MemoryError:
             reason = "there is not enough memory to decode it"
+        except (ArithmeticError, LookupError, ValueError) as error:  # One odd picture must not end hours of work.
+            if isinstance(error, Error):
+                raise
+            reason = f"its picture could not be analysed ({type(error).__name__})"
         frames = frames[done + 1 :]  # One damaged frame does not cost those after it.
     return Result(analyses, reason)
 

@@ -31,9 +31,10 @@ def choose(name: str | None, marked: bool, coupling: str | None, settings: Setti
     if coupling not in (None, *COUPLINGS) or (coupling and name != "pattern"):
         raise InputError(f'coupling is "all" or "transport", and only for method="pattern"; it cannot be {coupling!r}.')
     if name == "pattern":
+        from cbir.patterns import Coupling
         from cbir.search import pattern
 
-        chosen = "transport" if coupling == "transport" else "all"
+        chosen: Coupling = "transport" if coupling == "transport" else "all"
         return Method(
             partial(pattern.rank, coupling=chosen), partial(pattern.explain, settings=settings, coupling=chosen)
         )

@@ -138,7 +138,7 @@ def _from_memory(source: Any) -> "images.Picture":
 
 
 def _region_number(store: Store, region: str | Region, image: "reading.Image | images.Picture") -> int:
-    named = _ID.fullmatch(getattr(region, "id", region))
+    named = _ID.fullmatch(region if isinstance(region, str) else region.id)
     if not named or not named[2]:
         raise InputError(f"{region!r} is not a region's id. One looks like 3f2a9c0d5e7b1a44:17.")
     if reading.require(store, named[1]).digest != image.digest:

@@ -22,8 +22,8 @@ def detach(command: list[str], log: Path, environment: dict[str, str] | None = N
         options = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
     _children[:] = [child for child in _children if child.poll() is None]
     with log.open("wb") as output:
-        streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-        _children.append(subprocess.Popen(command, cwd=log.parent, env=environment, **streams, **options))
+        options |= {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+        _children.append(subprocess.Popen(command, cwd=log.parent, env=environment, **options))
 
 
 def home_argument(folder: Folder) -> str:

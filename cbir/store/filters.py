@@ -90,19 +90,21 @@ def require_key(store: Store, key: str) -> None:
 
 def clause(store: Store, where: Where | None) -> tuple[str, dict[str, Any]]:
     """A Cypher predicate on the Image `i`, and its parameters. Only a built-in key is ever part of the text."""
-    terms, parameters = ["i.serial IS NOT NULL"], {}
+    terms: list[str] = []
+    parameters: dict[str, Any] = {}
     for n, (key, condition) in enumerate(conditions(where).items()):
         require_key(store, key)
         value = f"i.{key}" if key in schema.BUILT_IN or key in ("label", "group") else f"i[$key{n}]"
         parameters[f"key{n}"] = key
         if (values := condition.values) is not None:
-            if key in pseudonyms.OWNERS:
-                names = [name for name in values if isinstance(name, str)]
-                values = [each for found in store.pseudonyms.named(key, names).values() for each in found]
+            missing = f" OR {value} IS NULL" if None in values else ""
+            terms.append(f"({value} IN $values{n}{missing})")
             parameters[f"values{n}"] = [each for each in values if each is not None]
-            terms.append(f"({value} IN $values{n}{f' OR {value} IS NULL' if None in condition.values else ''})")
+            if key in pseudonyms.OWNERS:
+                named = store.pseudonyms.named(key, (name for name in values if isinstance(name, str)))
+                parameters[f"values{n}"] = [each for found in named.values() for each in found]
         for name, sign, bound in (("low", ">=", condition.low), ("high", "<=", condition.high)):
             if bound is not None:
                 parameters[f"{name}{n}"] = bound
                 terms.append(f"{value} {sign} ${name}{n}")
-    return " AND ".join(terms), parameters
+    return " AND ".join(terms) or "i.serial IS NOT NULL", parameters

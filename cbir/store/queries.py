@@ -107,7 +107,8 @@ def entities(value: Any) -> Iterator[Node | Relationship]:
     if isinstance(value, Node | Relationship):
         yield value
     elif isinstance(value, Path):
-        yield from (*value.nodes, *value.relationships)
+        yield from value.nodes
+        yield from value.relationships
     elif isinstance(value, list | dict):
         for item in value.values() if isinstance(value, dict) else value:
             yield from entities(item)

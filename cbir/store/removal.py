@@ -47,7 +47,8 @@ def choose(
     store: Store, image_ids: str | Sequence[str], path: str | os.PathLike[str] | None, patient: str | None
 ) -> list[str]:
     """The images that a user named, in exactly one way."""
-    ids = list(image_ids) if isinstance(image_ids, list | tuple) else [image_ids]
+    listed = image_ids if isinstance(image_ids, list | tuple) else [image_ids]
+    ids = list(dict.fromkeys(str(getattr(each, "id", each)) for each in listed))
     if bool(ids) + (path is not None) + (patient is not None) > 1 or (image_ids == () and not path and not patient):
         raise InputError("Name what to remove in one way: by image ids, by a path, or by a patient.")
     if path:
@@ -64,7 +65,6 @@ def choose(
                 f"{len(found)} issuers gave that id to a patient. Name one by pseudonym: {', '.join(found)}."
             )
         return store.connection.value("MATCH (i:Image) WHERE i.patient IN $found RETURN collect(i.id)", found=found)
-    ids = list(dict.fromkeys(str(getattr(each, "id", each)) for each in ids))
     query = "UNWIND $ids AS id WITH id WHERE NOT EXISTS { (:Image {id: id}) } RETURN id LIMIT 1"
     if unknown := store.connection.value(query, ids=ids):
         raise InputError(f"No image in the archive has the id {unknown!r}. Nothing was removed.")

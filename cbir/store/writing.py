@@ -86,7 +86,7 @@ def store(connection: Connection, entries: Sequence[Entry], settings: Settings) 
             "frames": [entry.analysis.properties["frame"] for entry in entries],
             "checksums": [entry.source.checksum for entry in entries],
         }
-        present = dict(transaction.run(_PRESENT, **places))  # type: ignore[arg-type]
+        present = {row[0]: row[1] for row in transaction.run(_PRESENT, **places)}
         outcome, serial = Outcome(), transaction.state.serials
         for n, entry in enumerate(entries):
             properties, old = entry.properties(), present.get(n)
