@@ -118,7 +118,12 @@ def run_lengths(grid: np.ndarray) -> dict[str, Any]:
     flat = grid.ravel().astype(int)
     starts = np.flatnonzero(np.diff(flat, prepend=-1))
     lengths = np.diff(starts, append=flat.size)
-    return {"width": grid.shape[1], "height": grid.shape[0], "values": flat[starts].tolist(), "lengths": lengths.tolist()}
+    return {
+        "width": grid.shape[1],
+        "height": grid.shape[0],
+        "values": flat[starts].tolist(),
+        "lengths": lengths.tolist(),
+    }
 
 
 class Hierarchy(Reply):

@@ -33,6 +33,11 @@ def explain_errors(app: FastAPI) -> None:
         first = error.errors()[0]
         return refusal(422, f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
 
+    @app.exception_handler(OverflowError)
+    @app.exception_handler(UnicodeEncodeError)
+    async def unsendable(_request: Request, _error: Exception) -> Json:
+        return refusal(400, "Neo4j takes no whole number beyond 64 bits, and no text that is not valid Unicode.")
+
     @app.exception_handler(Exception)
     async def unforeseen(_request: Request, _error: Exception) -> Json:
         return refusal(500, "The explorer met a fault of its own. Its terminal has the details.")

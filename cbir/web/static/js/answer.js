@@ -1,7 +1,7 @@
 // The rows of a Cypher answer. Images and regions, as nodes or by their ids, are shown as pictures.
 
-import { empty, h } from "./dom.js";
-import { picture, shape } from "./picture.js";
+import { empty, h, notify } from "./dom.js";
+import { cutout, picture, shape } from "./picture.js";
 import { exampleHref, parseExample, regionOutline } from "./query.js";
 import { counted, fileName, subject, valueText } from "./words.js";
 
@@ -11,7 +11,9 @@ const MOST_LETTERS = 400;
 export function answerOf({ columns, rows, truncated, images }) {
   if (!rows.length) return empty("No rows", h("p", {}, "The query ran, and nothing matched."));
   const cells = rows.map((row) => row.map((value) => cell(value, images)));
-  const count = truncated ? `The first ${counted(rows.length, "row")}. “cbir cypher” gives all.` : counted(rows.length, "row");
+  const count = truncated
+    ? `The first ${counted(rows.length, "row")}. “cbir cypher” gives all.`
+    : counted(rows.length, "row");
   const pictures = (row) => row.filter((value) => exampleIn(value, images)).length;
   // Rows of one picture and a few facts read best as a gallery.
   const gallery = rows.every((row) => pictures(row) === 1 && !row.some(Array.isArray));
@@ -19,8 +21,18 @@ export function answerOf({ columns, rows, truncated, images }) {
 }
 
 function table(columns, cells) {
-  const head = h("tr", {}, columns.map((name) => h("th", { scope: "col" }, name)));
-  const body = cells.map((row) => h("tr", {}, row.map((content) => h("td", {}, content))));
+  const head = h(
+    "tr",
+    {},
+    columns.map((name) => h("th", { scope: "col" }, name)),
+  );
+  const body = cells.map((row) =>
+    h(
+      "tr",
+      {},
+      row.map((content) => h("td", {}, content)),
+    ),
+  );
   return h("div.table", { tabindex: 0 }, h("table", {}, h("thead", {}, head), h("tbody", {}, body)));
 }
 
@@ -46,11 +58,20 @@ function cell(value, images) {
   const items = Array.isArray(value) ? value : value?.relationships && value.nodes;
   if (Array.isArray(items) && items.flat(Infinity).some((item) => exampleIn(item, images))) {
     const rest = items.length > MOST_ITEMS && h("span.hint", {}, `and ${items.length - MOST_ITEMS} more`);
-    return h("div.items", {}, items.slice(0, MOST_ITEMS).map((item) => cell(item, images)), rest);
+    return h(
+      "div.items",
+      {},
+      items.slice(0, MOST_ITEMS).map((item) => cell(item, images)),
+      rest,
+    );
   }
   if (value === null) return h("span.hint", {}, "null");
   const text = value._type ? relationshipText(value) : valueText(value);
-  return h("span", { title: typeof value === "number" && value }, text.length > MOST_LETTERS ? `${text.slice(0, MOST_LETTERS)}…` : text);
+  return h(
+    "span",
+    { title: typeof value === "number" && value },
+    text.length > MOST_LETTERS ? `${text.slice(0, MOST_LETTERS)}…` : text,
+  );
 }
 
 function relationshipText({ _type, _start, _end, ...properties }) {
@@ -62,8 +83,13 @@ function depiction(example, image) {
   const shown = picture(image, [outline], { lazy: true });
   const isRegion = example.region != null;
   // Previews load as they come into view, and so does the outline.
-  const draw = async () => outline.setAttribute("d", await regionOutline(example.id, example.region).catch(() => ""));
-  if (isRegion) shown.img.addEventListener("load", draw);
+  async function draw() {
+    const path = await regionOutline(example.id, example.region);
+    outline.setAttribute("d", path);
+    const { x, y, width, height } = outline.getBBox();
+    shown.append(h("img.cutout", { src: cutout(shown.img, path, [x, y, x + width, y + height]), alt: "" }));
+  }
+  if (isRegion) shown.img.addEventListener("load", () => draw().catch((error) => notify(error.message)));
   const title = isRegion ? `Region ${example.region}` : subject(image);
   const caption = h("div.caption", {}, h("span.title", {}, title), h("span.file", {}, fileName(image)));
   return h("a.depicted", { href: exampleHref(example) }, shown, caption);

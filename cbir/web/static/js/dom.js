@@ -23,7 +23,9 @@ export function svg(tag, attributes = {}, ...children) {
 
 /** Replace an element's children, passing over any that a condition left false, null or empty. */
 export function put(element, ...children) {
-  element.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false && child !== ""));
+  element.replaceChildren(
+    ...children.flat(Infinity).filter((child) => child != null && child !== false && child !== ""),
+  );
   return element;
 }
 

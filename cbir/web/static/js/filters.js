@@ -28,7 +28,11 @@ export const forgetCounts = () => answers.clear();
 export async function filters(where, usual = []) {
   const section = (key) => facet(key, where, !(key in where) && !chosenKeys.has(key));
   const facets = [...new Set([...usual, ...chosenKeys, ...Object.keys(where)])].map(section);
-  const sections = h("div", {}, facets.map((each) => each.section));
+  const sections = h(
+    "div",
+    {},
+    facets.map((each) => each.section),
+  );
   const more = h("select", { "aria-label": "Filter by" }, h("option", { value: "" }, "Filter by…"));
   more.addEventListener("change", () => {
     chosenKeys.add(more.value);
@@ -37,12 +41,16 @@ export async function filters(where, usual = []) {
     more.value = "";
   });
   remembered("keys").then(
-    (keys) => more.append(...keys.filter((key) => !NOT_OFFERED.includes(key)).map((key) => new Option(keyName(key), key))),
+    (keys) =>
+      more.append(...keys.filter((key) => !NOT_OFFERED.includes(key)).map((key) => new Option(keyName(key), key))),
     () => (more.disabled = true),
   );
   const clear = Object.keys(where).length > 0 && h("a.link", { href: addressWith({}) }, "Clear the filters");
   // Counts that come quickly are shown with the page, and slow ones do not hold it up.
-  await Promise.race([Promise.allSettled(facets.map((each) => each.content)), new Promise((done) => setTimeout(done, 150))]);
+  await Promise.race([
+    Promise.allSettled(facets.map((each) => each.content)),
+    new Promise((done) => setTimeout(done, 150)),
+  ]);
   return h("div.filters", {}, sections, more, clear);
 }
 

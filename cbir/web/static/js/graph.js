@@ -22,13 +22,13 @@ function stylesheet() {
       "border-color": colour("edge"),
       "overlay-opacity": 0,
     },
-    edge: { width: 2, "curve-style": "straight", events: "no" },
+    edge: { width: 1.5, "curve-style": "straight", events: "no" },
     ".son": { "line-color": colour("son"), "target-arrow-color": colour("son"), "target-arrow-shape": "triangle" },
     ".neighbor": { "line-color": colour("neighbor"), "line-style": "dashed" },
-    ".crowded": { "curve-style": "unbundled-bezier", "control-point-distances": 40, opacity: 0.35 },
+    ".crowded": { "curve-style": "unbundled-bezier", "control-point-distances": 40, opacity: 0.4 },
+    "node.hovered": { "border-width": 3, "border-color": colour("accent") },
     "node.marked": { "border-width": 3, "border-color": colour("mark") },
-    "node.hovered": { "border-width": 4, "border-color": colour("accent") },
-    "edge.hovered": { opacity: 1, width: 3 },
+    "edge.hovered": { opacity: 1, width: 2.5 },
     core: { "active-bg-opacity": 0 },
   };
   return Object.entries(rules).map(([selector, style]) => ({ selector, style }));
@@ -46,7 +46,13 @@ export class Graph {
     const observer = new ResizeObserver(() => {
       if (!this.element.isConnected) return;
       if (!this.#cy) {
-        const options = { layout: { name: "preset" }, minZoom: 0.05, maxZoom: 3, autoungrabify: true, autounselectify: true };
+        const options = {
+          layout: { name: "preset" },
+          minZoom: 0.05,
+          maxZoom: 3,
+          autoungrabify: true,
+          autounselectify: true,
+        };
         this.#cy = cytoscape({ container: this.element, style: stylesheet(), ...options });
         this.#cy.on("mouseover", "node", ({ target }) => onHover(Number(target.id())));
         this.#cy.on("mouseout", "node", () => onHover(null));
@@ -67,14 +73,18 @@ export class Graph {
     this.#shown = [layout, marked];
     const cy = this.#cy;
     if (!cy) return;
-    const { places, pairs } = layout;
+    const { places, sons, pairs } = layout;
+    const spots = [...places.values()];
     const edge = (source, target, classes) => ({ data: { source: `${source}`, target: `${target}` }, classes });
+    const span = (axis) =>
+      1 + Math.max(...spots.map((spot) => spot[axis])) - Math.min(...spots.map((spot) => spot[axis]));
+    // A deep tree is spread over the width that it would leave empty.
+    const stretch = Math.min(1.6, Math.max(1, (0.9 * cy.width() * span(1)) / (cy.height() * span(0)) || 1));
     const nodes = [...places].map(([region, [column, row]]) => ({
       data: { id: `${region}`, cutout: this.#cutout(region) },
-      position: { x: column * SPACING, y: row * SPACING },
+      position: { x: column * SPACING * stretch, y: row * SPACING },
       classes: region === marked ? "marked" : "",
     }));
-    const sons = [...places.keys()].filter((region) => region && places.has(this.tree.parent[region]));
     const crowded = !pairs.every(([one]) => one === marked);
     cy.elements().remove();
     cy.add([

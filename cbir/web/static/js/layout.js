@@ -1,5 +1,5 @@
-// Which regions the graph shows, and where. A layout is `{places, pairs, note}`: each region's [column, row],
-// the neighbours to join, and a word on what was left out.
+// Which regions the graph shows, and where. A layout is `{places, sons, pairs, note}`: each region's [column, row],
+// those to join to their fathers, the neighbours to join, and a word on what was left out.
 
 const MOST_IN_TREE = 90;
 const MOST_SONS = 5;
@@ -34,7 +34,8 @@ export function downToScale(tree, scale) {
   const pairs = [...leaves].flatMap((region) =>
     tree.neighbors[region].filter((other) => other > region && leaves.has(other)).map((other) => [region, other]),
   );
-  return { places, pairs, note: all.length > kept.size ? `The ${kept.size} largest of ${all.length}` : "" };
+  const sons = [...places.keys()].slice(1);
+  return { places, sons, pairs, note: all.length > kept.size ? `The ${kept.size} largest of ${all.length}` : "" };
 }
 
 /** A region with its father above, its sons below, and its largest neighbours to either side. */
@@ -55,5 +56,7 @@ export function around(tree, region) {
     return count > shown.length ? [`${shown.length} of ${count} ${name}`] : [];
   });
   const pairs = neighbors.map((other) => [region, other]);
-  return { places, pairs, note: cuts.length ? `The largest ${cuts.join(" and ")}` : "" };
+  const brothers = neighbors.filter((other) => tree.parent[other] === tree.parent[region]);
+  const joined = [...sons, ...brothers, ...(region ? [region] : [])];
+  return { places, sons: joined, pairs, note: cuts.length ? `The largest ${cuts.join(" and ")}` : "" };
 }

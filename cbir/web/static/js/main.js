@@ -67,7 +67,8 @@ addEventListener("drop", (event) => {
   byId("drop").hidden = true;
   if (!file) return;
   event.preventDefault();
-  if (event.dataTransfer.items[0].webkitGetAsEntry()?.isDirectory) notify("To add a folder, give its path under Add images.");
+  if (event.dataTransfer.items[0].webkitGetAsEntry()?.isDirectory)
+    notify("To add a folder, give its path under Add images.");
   else searchWith(file);
 });
 byId("choose").addEventListener("click", () => byId("file").click());

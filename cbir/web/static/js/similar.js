@@ -5,7 +5,7 @@ import { busy, empty, failed, h, put } from "./dom.js";
 import { exampleText, results } from "./query.js";
 import { href } from "./route.js";
 
-const COUNT = 8;
+const COUNT = 5;
 const PAUSE_MS = 120;
 
 export function similar(signal) {

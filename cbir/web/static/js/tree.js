@@ -2,6 +2,9 @@
 
 import { decode, trace } from "./outline.js";
 
+// Among many regions one more is hardly seen, so each scale undoes about this many times the merges of the last.
+const GROWTH = 1.08;
+
 export class Tree {
   #outlines = new Map();
 
@@ -15,9 +18,12 @@ export class Tree {
       this.neighbors[other].push(one);
     }
     for (const list of this.neighbors) list.sort((a, b) => properties.area[b] - properties.area[a]);
-    const merges = new Set(parent.slice(1).map((father) => iteration[father]));
+    const merges = [...new Set(parent.slice(1).map((father) => iteration[father]))].sort((a, b) => b - a);
     /** The iteration that each scale shows, from the whole image to the finest. */
-    this.scales = [Infinity, ...[...merges].sort((a, b) => b - a).map((made) => made - 1)];
+    this.scales = [Infinity];
+    for (let undone = merges.length; undone > 0; undone = Math.min(undone - 1, Math.round(undone / GROWTH))) {
+      this.scales.splice(1, 0, merges[undone - 1] - 1);
+    }
   }
 
   has(region) {

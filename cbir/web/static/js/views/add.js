@@ -14,7 +14,11 @@ export default async function view(_route, signal) {
   const folder = field({ required: true, placeholder: "~/teaching-file", "data-first": true });
   const labels = field({ placeholder: "~/teaching-file/labels.csv" });
   const start = h("button.button.primary", {}, "Add");
-  const stop = h("button.button", { type: "button", onclick: () => request("adding", { method: "DELETE" }).catch(fail) }, "Stop");
+  const stop = h(
+    "button.button",
+    { type: "button", onclick: () => request("adding", { method: "DELETE" }).catch(fail) },
+    "Stop",
+  );
   const status = h("div.status");
 
   function fail(error) {
@@ -45,8 +49,12 @@ export default async function view(_route, signal) {
     h("label", {}, h("span", {}, "Table of labels ", h("span.hint", {}, "(optional CSV)")), labels),
     h("div.actions", {}, start, stop),
   );
-  const about = "Give the path of a folder on the machine that runs the explorer. Its files are only read, and images that are here already are passed over.";
-  return { title: "Add images", element: h("section.adding", {}, h("h1", {}, "Add images"), h("p.hint", {}, about), form, status) };
+  const about =
+    "Give the path of a folder on the machine that runs the explorer. Its files are only read, and images that are here already are passed over.";
+  return {
+    title: "Add images",
+    element: h("section.adding", {}, h("h1", {}, "Add images"), h("p.hint", {}, about), form, status),
+  };
 }
 
 function report(job) {
@@ -65,7 +73,8 @@ function report(job) {
     ([name, count]) => count != null && h("li", {}, h("strong", {}, count.toLocaleString("en")), ` ${name}`),
   );
   const skipped = job.skipped.map(({ path, reason }) => h("li", {}, path, h("span.hint", {}, reason)));
-  const files = running && !job.total ? "Looking for files…" : `${job.done.toLocaleString("en")} of ${counted(job.total, "file")}`;
+  const files =
+    running && !job.total ? "Looking for files…" : `${job.done.toLocaleString("en")} of ${counted(job.total, "file")}`;
   return h(
     "div.panel.report",
     { role: running ? null : "status" },

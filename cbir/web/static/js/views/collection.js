@@ -12,7 +12,11 @@ const PAGE = 60;
 export default async function view({ params }) {
   const where = jsonParam(params, "where");
   const page = Math.max(1, Number.parseInt(params.get("page")) || 1);
-  const { total, images } = await get("images", { where: JSON.stringify(where), offset: (page - 1) * PAGE, limit: PAGE });
+  const { total, images } = await get("images", {
+    where: JSON.stringify(where),
+    offset: (page - 1) * PAGE,
+    limit: PAGE,
+  });
   if (!total && !Object.keys(where).length) {
     const advice = h("p", {}, "Add a folder of DICOM, NIfTI, TIFF, PNG or JPEG files. Your files are only read.");
     const add = h("a.button.primary", { href: href("add") }, "Add images");
@@ -38,10 +42,21 @@ function pager(page, pages, key) {
   if (pages < 2) return null;
   const turn = (to, text) => {
     const exists = to >= 1 && to <= pages;
-    const attributes = { href: exists && changed({ page: to }), "aria-disabled": `${!exists}`, "data-key": key && text };
+    const attributes = {
+      href: exists && changed({ page: to }),
+      "aria-disabled": `${!exists}`,
+      "data-key": key && text,
+    };
     return h("a.button", attributes, text);
   };
   const onchange = ({ target }) => target.reportValidity() && go(changed({ page: target.value }));
   const number = h("input", { type: "number", min: 1, max: pages, value: page, "aria-label": "Page", onchange });
-  return h("div.pager", {}, turn(page - 1, "Previous"), number, `of ${pages.toLocaleString("en")}`, turn(page + 1, "Next"));
+  return h(
+    "div.pager",
+    {},
+    turn(page - 1, "Previous"),
+    number,
+    `of ${pages.toLocaleString("en")}`,
+    turn(page + 1, "Next"),
+  );
 }

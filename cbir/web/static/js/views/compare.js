@@ -21,29 +21,34 @@ export default async function view({ id, params }) {
   if (!hit) throw new Error("This image is not among the results of this search.");
 
   const parts = hit.parts.slice(0, COLOURS.length);
-  // Trees are matched region to region. The other methods match what lies in boxes.
+  // A mark is aligned tile by tile, and a tile's region is only the one that lies nearest.
+  const tiled = hit.box && search.method !== "subtree";
   const path = (image, box, region) =>
-    search.method === "subtree" && region ? regionOutline(image.id, region.split(":")[1]) : boxPath(fractions(box, image));
+    region && !tiled ? regionOutline(image.id, region.split(":")[1]) : boxPath(inset(fractions(box, image)));
   const drawn = (image, side) =>
-    Promise.all(parts.map(async (part, n) => shape(await path(image, part[`${side}box`], part[`${side}region`]), "part", tagged(n))));
+    Promise.all(
+      parts.map(async (part, n) =>
+        shape(await path(image, part[`${side}box`], part[`${side}region`]), "part", tagged(n)),
+      ),
+    );
   const [ours, theirs] = await Promise.all([drawn(query.image, "query_"), drawn(hit, "")]);
 
   const rank = hits.findIndex((each) => each.id === id);
   const beside = (step) => rank >= 0 && hits[rank + step] && href(`compare/${hits[rank + step].id}`, {}, params);
+  const isGood = search.like.some((example) => example.id === id);
   const back = (side) => href("search", side ? judged(search, hit, side) : {}, params);
   const button = (address, text) =>
     h("a.button", { href: address || null, "aria-disabled": `${!address}`, "data-key": text }, text);
   const element = h(
     "div.compare",
-    { onpointerover: highlight, onfocusin: highlight },
+    { onpointermove: highlight, onfocusin: highlight },
     h(
       "header",
       {},
       button(back(), "All results"),
       h("h1", {}, rank < 0 ? "Result" : `Result ${rank + 1} of ${hits.length}`),
       h("span.hint", {}, "Score ", h("span.score", {}, hit.score.toFixed(2))),
-      button(back("like"), search.like.some((example) => example.id === id) ? "Unmark" : "Good"),
-      button(back("unlike"), "Bad"),
+      h("div.pager", {}, button(back("like"), isGood ? "Unmark" : "Good"), button(back("unlike"), "Bad")),
       h("div.pager", {}, button(beside(-1), "Previous"), button(beside(1), "Next")),
     ),
     side("Query", query.image, exampleHref(search.like[0]), [...query.shapes, ...ours.reverse()]),
@@ -70,6 +75,10 @@ export default async function view({ id, params }) {
   };
   return { title: `Comparing ${fileName(hit)}`, element, shortcuts };
 }
+
+/** So that boxes which share a side show both their colours. */
+const inset = (box) =>
+  box.map((edge, n) => edge + Math.min(0.003, (box[2 + (n % 2)] - box[n % 2]) / 4) * (n < 2 ? 1 : -1));
 
 const tagged = (n) => ({ "data-part": n, style: { "--part": COLOURS[n] } });
 

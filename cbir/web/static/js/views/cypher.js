@@ -19,7 +19,7 @@ export default async function view({ params }, signal) {
     {
       "aria-label": "Cypher",
       "data-key": "editor",
-      "data-first": true,
+      "data-first": !recipe,
       placeholder: PLACEHOLDER,
       spellcheck: "false",
       rows: Math.min(14, Math.max(4, text.split("\n").length)),
@@ -34,13 +34,22 @@ export default async function view({ params }, signal) {
     go(changed({ q: editor.value.trim() || PLACEHOLDER }));
   }
 
-  const place = h("div.answer", {}, empty("Ask the graph", h("p", {}, "Images and regions in the answer appear as pictures.")));
+  const place = h(
+    "div.answer",
+    {},
+    empty("Ask the graph", h("p", {}, "Images and regions in the answer appear as pictures.")),
+  );
   if (text) loading(place, "Running…", post("cypher", { query: text }, signal).then(answerOf));
   const links = recipes.map((each) => {
     const address = href("cypher", { recipe: each.name, about });
     return h("a", { href: address, "aria-current": each === recipe && "page", "data-key": each.name }, each.title);
   });
-  const actions = h("footer", {}, h("span.hint", {}, "Read-only. Ctrl+Enter runs it."), h("button.button.primary", {}, "Run"));
+  const actions = h(
+    "footer",
+    {},
+    h("span.hint", {}, "Read-only. Ctrl+Enter runs it."),
+    h("button.button.primary", {}, "Run"),
+  );
   const content = h(
     "section.content",
     {},
@@ -49,6 +58,10 @@ export default async function view({ params }, signal) {
     h("form.editor", { onsubmit: run }, editor, actions),
     place,
   );
-  const side = h("aside.side", {}, h("section", {}, h("h2", {}, "Cookbook"), h("nav.recipes", { "aria-label": "Cookbook" }, links)));
+  const side = h(
+    "aside.side",
+    {},
+    h("section", {}, h("h2", {}, "Cookbook"), h("nav.recipes", { "aria-label": "Cookbook" }, links)),
+  );
   return { title: "Cypher", element: h("div.split", {}, side, content) };
 }

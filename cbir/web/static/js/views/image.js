@@ -2,15 +2,16 @@
 
 import { get, imagePath } from "../api.js";
 import { h, keys, put } from "../dom.js";
+import { boxFacts, details, frames, regionFacts } from "../facts.js";
 import { Graph } from "../graph.js";
 import { around, downToScale } from "../layout.js";
 import { boxPath, fractions, pixels } from "../outline.js";
-import { current, go, href, remember } from "../route.js";
+import { current, href, remember } from "../route.js";
 import { similar } from "../similar.js";
 import { stage } from "../stage.js";
 import { Tree } from "../tree.js";
 import { Walker } from "../walker.js";
-import { counted, fileName, keyName, percent, subject, valueText } from "../words.js";
+import { counted, fileName, subject } from "../words.js";
 
 const FIRST_REGIONS = 10;
 const NUDGE = 0.02;
@@ -97,7 +98,12 @@ class Viewer {
   graphPanel() {
     const mode = (text, wholeTree) => h("button", { onclick: () => this.setMode(wholeTree) }, text);
     const step = (kind, text, key) =>
-      h("button.button", { onclick: () => this.step(kind, 1), "data-step": kind }, text, h("kbd", { "aria-hidden": "true" }, key));
+      h(
+        "button.button",
+        { onclick: () => this.step(kind, 1), "data-step": kind },
+        text,
+        h("kbd", { "aria-hidden": "true" }, key),
+      );
     this.modes = [mode("Around the region", false), mode("Tree", true)];
     this.steps = [
       step("father", "Father", "↑"),
@@ -106,7 +112,11 @@ class Viewer {
       step("brother", "Brother", "⇧→"),
     ];
     this.clear = h("button.button.quiet", { onclick: () => this.mark({}) }, "Clear");
-    this.cypher = h("a.button.quiet", { hidden: !this.image.path, title: "Ask the cookbook's questions about this" }, "Cypher");
+    this.cypher = h(
+      "a.button.quiet",
+      { hidden: !this.image.path, title: "Ask the cookbook's questions about this" },
+      "Cypher",
+    );
     this.note = h("span.note");
     this.readout = h("div.readout", { "aria-live": "polite" });
     return h(
@@ -179,7 +189,7 @@ class Viewer {
   hover(region) {
     if (region === this.hovered) return;
     this.hovered = region;
-    this.stage.draw("hovered", region === null ? null : this.tree.outline(region));
+    this.stage.draw("hovered", region === null || region === this.region ? null : this.tree.outline(region));
     this.graph.hover(region);
     this.describe();
   }
@@ -211,23 +221,8 @@ class Viewer {
 
   describe() {
     const region = this.hovered ?? this.region;
-    const fact = (name, value) => h("span", {}, h("small", {}, name), value);
-    if (region !== null) {
-      const { area, diameter_mm, mean, contrast } = this.tree.properties;
-      put(
-        this.readout,
-        h(region === this.region ? "strong.marked" : "strong.hovered", {}, region ? `Region ${region}` : "Whole image"),
-        fact("Area", percent(area[region])),
-        diameter_mm && fact("Diameter", `${diameter_mm[region].toFixed(0)} mm`),
-        fact("Mean", `${valueText(mean[region])} ${this.image.units ?? ""}`),
-        region > 0 && fact("Contrast", `${contrast[region] < 0 ? "−" : "+"}${percent(Math.abs(contrast[region]))}`),
-      );
-    } else if (this.box) {
-      const [left, top, right, bottom] = pixels(this.box, this.image);
-      const [width, height, { spacing_x, spacing_y }] = [right - left, bottom - top, this.image];
-      const size = spacing_x && fact("Size", `${(width * spacing_x).toFixed(0)} × ${(height * spacing_y).toFixed(0)} mm`);
-      put(this.readout, h("strong.marked", {}, "Box"), fact("Pixels", `${width} × ${height}`), size);
-    } else put(this.readout, h("span.hint", {}, HINT));
+    if (region !== null) put(this.readout, regionFacts(this.image, this.tree, region, region === this.region));
+    else put(this.readout, this.box ? boxFacts(this.image, this.box) : h("span.hint", {}, HINT));
   }
 }
 
@@ -236,23 +231,4 @@ function nudged(box, across, down, resize) {
   const [left, top, right, bottom] = box.map((edge, n) => (resize && n < 2 ? edge : edge + (n % 2 ? down : across)));
   const fits = Math.min(left, top, 1 - right, 1 - bottom, right - left - NUDGE, bottom - top - NUDGE) >= 0;
   return fits ? [left, top, right, bottom] : box;
-}
-
-/** Lets the frame of a dropped file be chosen. */
-function frames(image) {
-  if (image.path || image.frames < 2) return null;
-  const onchange = ({ target }) => target.reportValidity() && go(href(`image/${image.id.split(".")[0]}.${target.value}`));
-  const input = h("input", { type: "number", required: true, min: 0, max: image.frames - 1, value: image.frame, onchange });
-  return h("label.frames", {}, "Frame", input, `of ${image.frames}`);
-}
-
-function details(image) {
-  const rows = Object.entries(image).filter(([key, value]) => value != null && key !== "digest");
-  const related = (key, value) => href("", { where: JSON.stringify({ [key]: [value] }) });
-  const shown = (key, value) =>
-    ["label", "group", "patient", "study", "series"].includes(key)
-      ? h("a.link", { href: related(key, value) }, valueText(value))
-      : valueText(value);
-  const list = h("dl", {}, rows.map(([key, value]) => [h("dt", {}, keyName(key)), h("dd", {}, shown(key, value))]));
-  return h("details.details", {}, h("summary.button.quiet", {}, "Details"), list);
 }

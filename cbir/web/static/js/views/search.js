@@ -25,7 +25,12 @@ async function sidebar(search, params) {
   const { image, shapes } = await drawnExample(query);
   const option = (name, text) => {
     const onchange = ({ target }) => go(changed({ [name]: target.checked ? 1 : null }));
-    return h("label.choice", {}, h("input", { type: "checkbox", checked: params.has(name), "data-key": name, onchange }), text);
+    return h(
+      "label.choice",
+      {},
+      h("input", { type: "checkbox", checked: params.has(name), "data-key": name, onchange }),
+      text,
+    );
   };
   const method = h(
     "select",
@@ -35,10 +40,22 @@ async function sidebar(search, params) {
   return h(
     "aside.side",
     { "aria-label": "The search" },
-    h("section", {}, h("h2", {}, "Query"), h("a.query", { href: exampleHref(query) }, picture(image, shapes), fileName(image))),
+    h(
+      "section",
+      {},
+      h("h2", {}, "Query"),
+      h("a.query", { href: exampleHref(query) }, picture(image, shapes), fileName(image)),
+    ),
     await examples(search, good, "like", "Good"),
     await examples(search, search.unlike, "unlike", "Bad"),
-    h("section", {}, h("h2", {}, "Method"), method, option("others", "Other patients only"), option("slices", "Every slice of a series")),
+    h(
+      "section",
+      {},
+      h("h2", {}, "Method"),
+      method,
+      option("others", "Other patients only"),
+      option("slices", "Every slice of a series"),
+    ),
     await filters(search.where),
   );
 }
@@ -48,9 +65,15 @@ async function examples(search, listed, side, title) {
     // One that has left the archive must still be there to be taken off.
     const { image, shapes } = await drawnExample(example).catch(() => ({ image: example }));
     const label = `Unmark ${fileName(image)}`;
-    return h("a", { href: changed(judged(search, example, side)), title: label, "aria-label": label }, picture(image, shapes));
+    return h(
+      "a",
+      { href: changed(judged(search, example, side)), title: label, "aria-label": label },
+      picture(image, shapes),
+    );
   });
-  return listed.length > 0 && h("section", {}, h("h2", {}, title), h(`div.examples.${side}`, {}, await Promise.all(items)));
+  return (
+    listed.length > 0 && h("section", {}, h("h2", {}, title), h(`div.examples.${side}`, {}, await Promise.all(items)))
+  );
 }
 
 function listing(search, hits, params) {
@@ -85,7 +108,13 @@ function result(search, hit, params) {
 
 async function download(search, hits, paths) {
   try {
-    const body = { ...among(search, hits.map((hit) => hit.id)), paths };
+    const body = {
+      ...among(
+        search,
+        hits.map((hit) => hit.id),
+      ),
+      paths,
+    };
     const url = URL.createObjectURL(await (await request("search/export", { method: "POST", body })).blob());
     h("a", { href: url, download: "results.csv" }).click();
     URL.revokeObjectURL(url);
