@@ -1,6 +1,8 @@
 """The options that several commands share."""
 
 import contextlib
+import os
+import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +31,11 @@ def opened(location: str | None, settings: "Settings | None" = None, create: boo
     if not create and not isinstance(found := locate(location), str):
         found.require()
     return cbir.open(location, settings)
+
+
+def has_screen() -> bool:
+    """Without one, `webbrowser` would start a text browser in this terminal."""
+    return sys.platform in ("darwin", "win32") or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
 
 
 def pairs(given: Iterable[str], example: str) -> list[tuple[str, str]]:

@@ -1,5 +1,9 @@
 """`cbir search` and `cbir show`."""
 
+import itertools
+import re
+import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -78,23 +82,38 @@ def print_hits(hits: "Hits", explain: bool = False) -> None:
 @click.argument("image")
 @options.archive
 @click.option("--frame", type=int, default=0, help="The frame of a multi-frame file, from 0.")
+@click.option("--criterion", type=click.Choice(["mean", "ward", "boundary"]), help="Draw a full tree, merged so.")
+@click.option("--features", type=click.Choice(["grey", "blobworld", "relief"]), help="Draw a full tree, on these.")
 @click.option("--patterns", is_flag=True, help="Draw its specimens and their 3-D projection instead.")
-@click.option("--save", metavar="FILE", help="Where to write the picture. By default it is shown.")
-def show(image: str, location: str | None, frame: int, patterns: bool, save: str | None) -> None:
+@click.option("--save", "-o", metavar="FILE", help="Where to write the picture. By default it is shown.")
+def show(image: str, location: str | None, frame: int, patterns: bool, save: str | None, **tree: Any) -> None:
     """Draw the regions of a file or a stored image at several scales."""
-    from pathlib import Path
+    import hrag
+    from cbir import Settings, images
+    from cbir.search import figure
 
-    from cbir.search import figure, portrait
-
-    if Path(image).exists():
-        picture = portrait.of_file(image, frame, patterns)
-    else:
+    if re.fullmatch("[0-9a-f]{16}", image):
         with options.opened(location) as archive:
-            picture = portrait.of_stored(archive.preview(image), archive.hierarchy(image), archive.settings, patterns)
+            settings, regions = archive.settings, archive.hierarchy(image)
+            grey = images.grey_of(archive.preview(image), regions.shape)
+    else:
+        settings, regions = Settings(), None
+        grey = next(images.read(image, settings, [frame])).grey
+    if patterns:
+        from cbir.patterns import draw
+
+        picture = figure.rendered(draw(grey, settings))
+    elif any(tree.values()):
+        picture = hrag.draw_scales(hrag.build(grey, **{key: value for key, value in tree.items() if value}), grey)
+    else:
+        picture = hrag.draw_scales(regions or hrag.anatomy(grey, settings.regions), grey)
+    if not save and not (options.has_screen() and sys.stdout.isatty()):
+        save = next(name for n in itertools.count(1) if not Path(name := f"cbir-show-{n}.png").exists())
     if save:
         figure.save(picture, save)
+        click.echo(f"Wrote {save}.")
     else:
-        portrait.display(picture)
+        picture.show()
 
 
 COMMANDS = [search, show]

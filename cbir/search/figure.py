@@ -65,8 +65,12 @@ def png(figure: Figure) -> bytes:
     return buffer.getvalue()
 
 
-def save(figure: Figure, file: str | os.PathLike[str]) -> None:
+def rendered(figure: Figure) -> Image.Image:
+    return Image.open(io.BytesIO(png(figure))).convert("RGB")
+
+
+def save(figure: Figure | Image.Image, file: str | os.PathLike[str]) -> None:
     try:
-        figure.savefig(file)
+        figure.savefig(file) if isinstance(figure, Figure) else figure.save(file)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot write {file}: {getattr(error, 'strerror', None) or error}.") from error

@@ -3,6 +3,8 @@
 import hashlib
 import os
 import shutil
+import zipfile
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PurePosixPath
 
@@ -39,6 +41,20 @@ def install(folder: Path, jars: dict[str, str]) -> Path:
             finally:
                 threads.shutdown(cancel_futures=True)
     return folder
+
+
+def browser_with(folder: Path, pages: Mapping[str, str]) -> Path:
+    """A copy of the Browser's jar with these files added. Neo4j serves only the first such jar on its classpath."""
+    jar = folder / "pages" / f"{hashlib.sha256(repr(pages).encode()).hexdigest()[:16]}.jar"
+    jar.parent.mkdir(exist_ok=True)
+    with FileLock(jar.with_suffix(".lock")):
+        if not zipfile.is_zipfile(jar):
+            draft = shutil.copyfile(next(folder.glob("neo4j-browser-*.jar")), jar.with_suffix(".draft"))
+            with zipfile.ZipFile(draft, "a") as bundle:
+                for name, text in pages.items():
+                    bundle.writestr(f"browser/{name}", text)
+            draft.replace(jar)
+    return jar
 
 
 def _intact(file: Path, digest: str) -> bool:

@@ -9,7 +9,6 @@ import socket
 import subprocess
 import sys
 import time
-import zipfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -106,12 +105,9 @@ class LocalServer:
         write_private(home / "conf" / "neo4j.conf", config.configuration(*ports))
         if not (home / "data" / "databases").exists():
             self._set_password(libraries)
-        with zipfile.ZipFile(home / "pages.jar", "w") as jar:
-            jar.mkdir("browser")
-            for name, text in self._pages().items():
-                jar.writestr(f"browser/{name}", text)
+        browser = jars.browser_with(libraries.parent, self._pages())
         arguments = [process.home_argument(self.folder), f"--config-dir={home / 'conf'}", "--console-mode"]
-        command = [*config.java(libraries, home / "pages.jar"), config.ENTRY_POINT, *arguments]
+        command = [*config.java(browser, libraries), config.ENTRY_POINT, *arguments]
         process.detach(command, home / "console.log", config.environment(home))
 
     def _set_password(self, libraries: Path) -> None:
