@@ -83,6 +83,17 @@ def precision() -> None:
                     coupling,
                     script("protocol").score_images(DATA / name, search),
                 )
+        kept = bound_keeps([held(grey, Settings()) for grey in greys.values()])
+        print(name, f"the highest bounds hold {kept:.1%} of the best ten by transport")
+
+
+def bound_keeps(images: list[Held]) -> float:
+    """The share of the best ten that a shortlist keeps when it is as small a part of the images as it is of 50,000."""
+    stored, kept = HeldPool(images).column("pattern"), []
+    for query in stored[::10]:
+        shortlist = np.argsort(-patterns.transport_bound(query, stored))[: len(stored) * pattern.TRANSPORTED // 50_000]
+        kept.append(np.isin(np.argsort(-patterns.similarity(query, stored, "transport"))[:10], shortlist))
+    return float(np.mean(kept))
 
 
 def _search(

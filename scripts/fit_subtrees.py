@@ -51,12 +51,15 @@ class Separation:
         self.squares += seen.T @ seen
         self.differences += changed.T @ changed / 2
 
-    def solve(self, count: int, shrinkage: float) -> Projection:
+    def solve(self, count: int, shrinkage: float, equal: bool) -> Projection:
+        """With `equal` every axis has about the same spread, as packing needs; else the telling ones have more."""
         mean = self.total / self.weight
         spread, within = self.squares / self.weight - np.outer(mean, mean), self.differences / self.weight
         within += shrinkage * np.trace(within) / len(mean) * np.eye(len(mean))
         gains, axes = scipy.linalg.eigh(spread, within, subset_by_index=(len(mean) - count, len(mean) - 1))
-        return Projection(mean.astype(np.float32), (axes / np.sqrt(gains))[:, ::-1].astype(np.float32, order="C"))
+        if equal:
+            axes /= np.sqrt(gains)
+        return Projection(mean.astype(np.float32), axes[:, ::-1].astype(np.float32, order="C"))
 
 
 def is_fitted(group: str) -> bool:
@@ -121,7 +124,8 @@ def fit(samples: Sequence[list[View]]) -> Model:
         sights = np.array(roots)
         first, second = (sights[:, side].reshape(-1, words.size) for side in np.nonzero(1 - np.eye(COPIES + 1)))
         of_images.add(first, second, np.ones(len(first)))
-    return Model(space, words, of_regions.solve(record.DESCRIPTOR, 1.0), of_images.solve(SUMMARY, 0.5))
+    region = of_regions.solve(record.DESCRIPTOR, shrinkage=0.5, equal=True)
+    return Model(space, words, region, of_images.solve(SUMMARY, shrinkage=0.3, equal=False))
 
 
 def fitted_pictures() -> list[np.ndarray]:
