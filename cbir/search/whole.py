@@ -35,7 +35,7 @@ def rank(like: Sequence[Example], unlike: Sequence[Example], pool: Pool, *, deep
 def _scores(query: Features, pool: Pool, deep: bool) -> NDArray[np.float32]:
     scores = np.add.reduce([pool.column(name) @ (query.column(name) * share) for name, share in _shares(deep).items()])
     scores = (scores + 1) / 2
-    rows, correlations = fingerprints.copies(query.column("fingerprint"), pool.column("fingerprint"))
+    rows, correlations = fingerprints.Scanner(pool.column("fingerprint")).copies(query.column("fingerprint"))
     scores[rows] = np.maximum(scores[rows], (1 + correlations) / 2)
     scores[scores > 1 - 1e-6] = 1  # a unit vector's square, but for rounding
     return np.maximum(scores, 0)

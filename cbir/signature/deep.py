@@ -22,11 +22,11 @@ class Network:
     def describe(self, grey: NDArray[np.uint8]) -> NDArray[np.float32]:
         import torch
 
-        # The processor resizes, crops and normalises as its model expects. A square loses the least to its crop.
-        square = framing.resample(grey, framing.trimmed(grey), 256, 256).astype(np.uint8)
+        # The processor resizes, crops and normalises as its model expects. The margin is for its crop to take.
+        square = framing.resample(grey, framing.subject(grey, reach=2.1), 256, 256).astype(np.uint8)
         inputs = self.processor(images=Image.fromarray(square).convert("RGB"), return_tensors="pt")
         with torch.inference_mode():
-            states = self.model(**inputs).last_hidden_state[0]
+            states = self.model(**inputs.to(self.model.dtype)).last_hidden_state[0].float()
         # A transformer gives tokens, its summary first. A convolutional network gives a map for each channel.
         vector = states[0] if states.ndim == 2 else states.mean((1, 2))
         return torch.nn.functional.normalize(vector, dim=0).numpy()

@@ -36,16 +36,33 @@ def fingerprint(grey: NDArray[np.uint8]) -> Fingerprint:
     return np.concatenate([_pack_signs(classes).view(np.int8).ravel(), classes.ravel()])
 
 
-def signs(fingerprints: Fingerprint) -> NDArray[np.uint32]:
-    """A view of the part of each row that is scanned."""
-    return fingerprints[:, :_SIGN_BYTES].view(np.uint32)
+class Scanner:
+    """Finds copies among rows of fingerprints."""
+
+    def __init__(self, fingerprints: Fingerprint, *, repeated: bool = False) -> None:
+        """For `repeated` use, the part of each row that is scanned is first gathered in one place."""
+        self._fingerprints = fingerprints
+        words = fingerprints[:, :_SIGN_BYTES].copy() if repeated else np.ascontiguousarray(fingerprints).view()
+        self._words = words.view(np.uint32)
+        self._words.flags.writeable = False
+
+    def suspects(self, query: Fingerprint, count: int | None = None) -> NDArray[np.intp]:
+        """Those of the first `count` rows whose signs nearly agree with the query's, the closest first."""
+        disagreements = _disagreements(_pack_signs(_both_ways(query)).reshape(-1, 4), self._words[:count])
+        rows = np.flatnonzero(disagreements <= _MOST_DISAGREEMENTS)
+        return rows[np.argsort(disagreements[rows], kind="stable")]
+
+    def confirm(self, query: Fingerprint, rows: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+        """Those of the rows that are copies of the query, and their correlations. A blank picture has no copies."""
+        correlations = np.abs(_correlations(query, self._fingerprints[rows])).max((1, 2))
+        return rows[correlations >= COPY], correlations[correlations >= COPY]
+
+    def copies(self, query: Fingerprint) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+        return self.confirm(query, self.suspects(query))
 
 
-def copies(query: Fingerprint, fingerprints: Fingerprint) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-    """The rows that are copies of the query, and their correlations with it. A blank picture has none."""
-    rows = np.flatnonzero(_agreeing(_pack_signs(_both_ways(query)).reshape(-1, 4), signs(fingerprints)))
-    correlations = np.abs(_correlations(query, fingerprints[rows])).max((1, 2))
-    return rows[correlations >= COPY], correlations[correlations >= COPY]
+def copies(q, f):  # TEMP
+    return Scanner(f).copies(q)
 
 
 def _classes(fingerprints: Fingerprint) -> NDArray[np.int8]:
@@ -81,8 +98,9 @@ def _ones(word: int) -> int:
 
 
 @kernel
-def _agreeing(ours: NDArray[np.uint32], theirs: NDArray[np.uint32]) -> NDArray[np.bool_]:
-    agreeing = np.empty(len(theirs), np.bool_)
+def _disagreements(ours: NDArray[np.uint32], theirs: NDArray[np.uint32]) -> NDArray[np.uint8]:
+    """For each row, the fewest signs that differ from ours in any pair of views, if each class may be negated."""
+    fewest = np.empty(len(theirs), np.uint8)
     for row in range(len(theirs)):
         least = 128
         for view in range(_VIEWS):
@@ -92,5 +110,5 @@ def _agreeing(ours: NDArray[np.uint32], theirs: NDArray[np.uint32]) -> NDArray[n
                     differing = _ones(np.int64(ours[mine, parity] ^ theirs[row, 4 * view + parity]))
                     disagreements += min(differing, 32 - differing)
                 least = min(least, disagreements)
-        agreeing[row] = least <= _MOST_DISAGREEMENTS
-    return agreeing
+        fewest[row] = least
+    return fewest

@@ -13,7 +13,6 @@ _SMALLEST = 16  # pixels that trimming always leaves
 _FLAT = 24  # grey levels that a line of a border may span
 _SURVEY = 64  # the side at which detail is located
 _NOISE, _FULL_DETAIL = 1, 12  # grey levels
-_REACH = 1.75  # standard deviations: about the half width of an even spread
 
 
 def resample(grey: NDArray[np.uint8], frame: Frame, width: int, height: int) -> NDArray[np.float32]:
@@ -30,23 +29,26 @@ def trimmed(grey: NDArray[np.uint8]) -> Frame:
     return _trim(np.array(grey, order="C"), _FLAT)
 
 
-def subject(grey: NDArray[np.uint8]) -> Frame:
-    """The frame around the bulk of the detail. It moves smoothly with the picture, and a label hardly shifts it."""
+def subject(grey: NDArray[np.uint8], reach: float = 1.75) -> Frame:
+    """The frame around the bulk of the detail. It moves smoothly with the picture, and a label hardly shifts it.
+
+    It reaches so many standard deviations from the detail's centre. The default just spans an even spread.
+    """
     left, top, right, bottom = inside = trimmed(grey)
     small = resample(grey, inside, _SURVEY, _SURVEY)
     # The mixed derivative is blind to the upright and level edges of collimators and panels.
     detail = np.abs(small[2:, 2:] + small[:-2, :-2] - small[2:, :-2] - small[:-2, 2:])
     detail = np.clip(detail - _NOISE, 1e-4, _FULL_DETAIL)
-    (left, right), (top, bottom) = _bulk(detail.sum(0), left, right), _bulk(detail.sum(1), top, bottom)
+    (left, right), (top, bottom) = _bulk(detail.sum(0), left, right, reach), _bulk(detail.sum(1), top, bottom, reach)
     return left, top, right, bottom
 
 
-def _bulk(profile: NDArray[np.float32], start: float, stop: float) -> tuple[float, float]:
+def _bulk(profile: NDArray[np.float32], start: float, stop: float, reach: float) -> tuple[float, float]:
     places = start + (np.arange(len(profile)) + 1.5) * (stop - start) / _SURVEY
     shares = profile / profile.sum()
     centre = float(shares @ places)
-    reach = max(_REACH * float(shares @ (places - centre) ** 2) ** 0.5, _SMALLEST / 2)
-    return max(centre - reach, start), min(centre + reach, stop)
+    half = max(reach * float(shares @ (places - centre) ** 2) ** 0.5, _SMALLEST / 2)
+    return max(centre - half, start), min(centre + half, stop)
 
 
 @kernel

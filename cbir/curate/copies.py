@@ -1,0 +1,53 @@
+"""Groups of exact and near copies, from plain arrays."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cbir.signature.fingerprints import Fingerprint, Scanner
+
+_SUSPECTS = 16
+"""The most earlier pictures that one is compared with closely. So memory grows with the rows, not with the pairs."""
+
+
+def groups(fingerprints: Fingerprint, series: NDArray[np.integer], digests: NDArray[np.integer]) -> list[NDArray]:
+    """The rows of each group of two or more, ascending, in the order of their first rows.
+
+    `series` numbers each row's series, with 0 for none. Rows with one number in `digests` have the same pixels, and
+    are always in one group. Near copies then join, the closest first, unless that would put two different pictures of
+    one series together, or the two groups' founders are not copies of each other. So a chain of likenesses is no group.
+    """
+    if not len(digests):
+        return []
+    _, firsts, pictures = np.unique(digests, return_index=True, return_inverse=True)
+    distinct = fingerprints[firsts]
+    scanner = Scanner(distinct, repeated=True)
+    members, within = defaultdict(list), defaultdict(set)
+    for row, (picture, number) in enumerate(zip(pictures.tolist(), series.tolist(), strict=True)):
+        members[picture].append(row)
+        if number:
+            within[picture].add(number)
+
+    founders = np.arange(len(firsts))
+    for _, one, other in sorted(_near_pairs(scanner, distinct, series[firsts]), reverse=True):
+        small, large = sorted((founders[one], founders[other]), key=lambda founder: len(members[founder]))
+        if small == large or not within[small].isdisjoint(within[large]):
+            continue
+        if scanner.confirm(distinct[small], np.array([large]))[0].size:
+            founders[pictures[members[small]]] = large
+            members[large] += members.pop(small)
+            within[large] |= within.pop(small)
+    return [np.array(rows) for rows in sorted(sorted(rows) for rows in members.values() if len(rows) > 1)]
+
+
+def _near_pairs(scanner: Scanner, distinct: Fingerprint, series: NDArray) -> Iterator[tuple[float, int, int]]:
+    """Correlations, each with its two pictures."""
+    for picture, fingerprint in enumerate(distinct):
+        suspects = scanner.suspects(fingerprint, picture)
+        if series[picture]:
+            suspects = suspects[series[suspects] != series[picture]]
+        if suspects.size:
+            for other, correlation in zip(*scanner.confirm(fingerprint, suspects[:_SUSPECTS]), strict=True):
+                yield float(correlation), picture, int(other)
