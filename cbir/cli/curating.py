@@ -110,7 +110,7 @@ def browser(location: str | None, launch: bool, as_json: bool) -> None:
             page = entrance(folder, address).as_uri()
             way_in |= {"page": page, "password_file": str(folder / "password")}
             way_in |= {"guide": f"{address.browser}{guide.GUIDE_PAGE}"}
-            opened = launch and not as_json and webbrowser.open(page)
+            opened = launch and not as_json and options.has_screen() and webbrowser.open(page)
             advice = (
                 f"{'Opened' if opened else 'Open'} {page}\n"
                 f"If your browser cannot read that file, go to {address.browser}\n"

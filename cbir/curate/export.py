@@ -22,7 +22,10 @@ from cbir.store.queries import plain
 from cbir.store.store import Store
 
 FORMATS = ("graphml", "csv", "masks")
-_PATH_LIKE = re.compile(r"path|file|folder|(^|_)(dir|directory|ur[il]|mask)(_|$)|^(image|img)(_?name)?$|^added_from$")
+_PATH_LIKE = re.compile(
+    r"(^|_)((file|image|img|full|relative)?(path|file|folder|dir|directory)(name)?s?|ur[il]|mask)(_|$)"
+    r"|^(image|img)(_?name|_?id)?$|^added_from$"
+)
 """The columns of a user's table that are likely to repeat a path."""
 _FIRST = ("id", "image", "path", "frame", "width", "height", "label", "group")
 
@@ -85,8 +88,10 @@ def _drafted(target: Path, one_file: bool, overwrite: bool) -> Iterator[Path]:
 def _types(store: Store, label: str, rows: Sequence[int], paths: bool) -> dict[str, set[str]]:
     """The properties to export, the id first, each with its Cypher types."""
     types = {"id": {"STRING"}} | exporting.property_types(store, label, rows)
-    hidden = set(schema.BOOKKEEPING) - {"added_from"} if label == "Image" else set()
-    kept = [key for key in sorted(types) if key not in hidden and (paths or not _PATH_LIKE.search(key))]
+    kept = sorted(types)
+    if label == "Image":
+        hidden = set(schema.BOOKKEEPING) - {"added_from"}
+        kept = [key for key in kept if key not in hidden and (paths or not _PATH_LIKE.search(key))]
     return {key: types[key] for key in (*_FIRST, *kept) if key in kept}
 
 

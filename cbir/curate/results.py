@@ -59,7 +59,7 @@ class Evaluation:
         )
         suspects = ([s.id, s.label, s.agreeing, s.suggested, s.against, s.path] for s in self.suspects)
         parts = [
-            f"{self.queries:,} queries from {self.groups:,} groups, among {self.images:,} labelled images.\n{_INTERVALS}",
+            f"{self.queries:,} queries of {self.groups:,} groups, among {self.images:,} labelled images.\n{_INTERVALS}",
             _table(["method", *figures], by_method),
             f"By label, for {first}:\n" + _table(["label", "queries", *figures, "chance"], by_class),
         ]

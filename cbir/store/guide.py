@@ -22,18 +22,19 @@ _NODES = {
 """The colour, diameter and caption of each label."""
 _RELATIONSHIPS = {"ROOT": ("#f2a93b", 3), "SON": ("#2f7fb0", 2), "NEIGHBOR": ("#b4bcc8", 1), "SIMILAR": ("#d9822b", 2)}
 
-# The Browser, whose version is pinned, takes its connection and its first command from the origin's local storage.
+# The Browser, whose version is pinned, takes its connection from the origin's local storage. Its own first command is
+# cleared, since the server has it play the guide.
 # The password arrives in the fragment, which no server sees, and leaves the history with `replace`.
-_LOGIN_SCRIPT = f"""
+_LOGIN_SCRIPT = """
 const given = new URLSearchParams(location.hash.slice(1)), id = "$$discovery";
 const stored = (key) => JSON.parse(localStorage.getItem("neo4j." + key));
 const store = (key, value) => localStorage.setItem("neo4j." + key, JSON.stringify(value));
 const host = given.get("uri"), username = given.get("username"), password = given.get("password");
-if (password && /^bolt:\\/\\/127\\.0\\.0\\.1:\\d+$/.test(host)) {{
-  const connection = {{id, host, username, password, authEnabled: true, authenticationMethod: "NATIVE"}};
-  store("connections", {{allConnectionIds: [id], connectionsById: {{[id]: connection}}, activeConnection: id}});
-}}
-store("settings", {{...stored("settings"), initCmd: ":play " + new URL("{GUIDE_PAGE}", location.href)}});
+if (password && /^bolt:\\/\\/127\\.0\\.0\\.1:\\d+$/.test(host)) {
+  const connection = {id, host, username, password, authEnabled: true, authenticationMethod: "NATIVE"};
+  store("connections", {allConnectionIds: [id], connectionsById: {[id]: connection}, activeConnection: id});
+}
+store("settings", {...stored("settings"), initCmd: ""});
 location.replace("./");
 """
 _LOGIN = '<!doctype html><meta charset="utf-8"><title>hrag-cbir</title><script src="cbir-login.js"></script>'
