@@ -4,10 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbir.alignment import detail
-from cbir.alignment.geometry import Floats, Placement, overlap, span
+from cbir.alignment.geometry import Floats, Placement, overlap
 from cbir.alignment.record import Places, Sketch
 from cbir.alignment.refining import Refiner
 from cbir.alignment.scanning import PIECE_POSES, POSES, Scanner
+from cbir.alignment.snapping import Snapper
 from cbir.alignment.subject import Subject, judge
 
 STARTS = 2
@@ -18,6 +19,7 @@ class Finder:
     def __init__(self, places: NDArray[np.int8], sketch: bytes, box: Floats) -> None:
         """The query's record, and the mark's box as fractions."""
         self.subject = subject = Subject(Sketch(sketch), box)
+        self._snapper = Snapper(subject)
         if subject.is_piece:
             self._scanners = [Scanner(subject, poses) for poses in PIECE_POSES]
             self._refiners = [
@@ -39,7 +41,7 @@ class Finder:
         return sorted(starts, key=lambda start: -start.score)[:STARTS]
 
     def refine(self, sketch: Sketch, starts: list[Placement]) -> Placement:
-        """Fit each start with its surroundings, and the best of them again with little but the mark itself."""
+        """Fit each start with its surroundings, the best of them again with little but the mark, and snap that."""
         appeal = self.subject.appeal(sketch.detail)
 
         def judged(placement: Placement, likeness: float) -> float:
@@ -48,25 +50,21 @@ class Finder:
 
         wide, close = self._refiners
         rough = max((wide.step(sketch, start, appeal) for start in starts), key=lambda each: judged(each, each.score))
-        fine = close.step(sketch, rough, appeal)
+        fine = self._snapper.snap(sketch, close.step(sketch, rough, appeal))
         return fine._replace(score=judged(fine, (rough.score + fine.score) / 2))
 
     def refine_at(self, places: NDArray[np.int8], sketch: Sketch, box: Floats) -> Placement:
         """The placement that fits best when started from a box, given as fractions."""
-        start, end = box.reshape(2, 2) * sketch.size
-        rough = self.scan(places, near=(start + end) / 2)[0]
-        left, top, right, bottom = rough.box(self.subject.sides)
-        scale = span(end - start) / span(np.array([right - left, bottom - top]))
-        return self.refine(sketch, [rough._replace(linear=rough.linear * scale, centre=(start + end) / 2)])
+        pixels = box * np.tile(sketch.size, 2)
+        rough = self.scan(places, near=(pixels[:2] + pixels[2:]) / 2)[0]
+        return self.refine(sketch, [rough.fitted(self.subject.sides, pixels)])
 
     def recover(self, places: NDArray[np.int8], sketch: Sketch, box: Floats) -> Placement:
-        """The placement behind a result's box."""
-        options = self.refine(sketch, self.scan(places)), self.refine_at(places, sketch, box)
-        return max(options, key=lambda option: float(overlap(box, self.box(option, sketch))))
-
-    def identity(self) -> Placement:
-        """The mark in its own picture."""
-        return Placement(1.0, np.eye(2), self.subject.centre)
+        """The placement behind a result's box. If another example found that box, the best that has it."""
+        placement = self.refine(sketch, self.scan(places))
+        if overlap(box, self.box(placement, sketch)) > 0.9:
+            return placement
+        return self.refine_at(places, sketch, box).fitted(self.subject.sides, box * np.tile(sketch.size, 2))
 
     def box(self, placement: Placement, sketch: Sketch) -> Floats:
         """A placement's box as fractions. It lies on the picture and covers at least a pixel."""

@@ -23,6 +23,12 @@ class Placement(NamedTuple):
         half = np.sqrt(self.linear**2 @ sides**2) / 2
         return np.concatenate([self.centre - half, self.centre + half])
 
+    def fitted(self, sides: Floats, box: Floats) -> "Placement":
+        """Stretched and moved so that the mark's box becomes `box`."""
+        now = self.box(sides)
+        stretch = (box[2:] - box[:2]) / (now[2:] - now[:2])
+        return self._replace(linear=stretch[:, None] * self.linear, centre=(box[:2] + box[2:]) / 2)
+
 
 def turn(degrees: float) -> Floats:
     cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+import hrag
 from cbir.alignment import detail
 from cbir.alignment.geometry import Floats
 from cbir.alignment.maps import CHANNELS, Map, Pyramid
@@ -20,6 +21,7 @@ SAMPLES = 4
 SKETCH_BYTES = 16_000
 
 _DETAIL_STEP = 4
+_REGIONS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +30,7 @@ class Record:
     sketch: bytes
 
 
-def describe(grey: NDArray[np.uint8], regions: object = None) -> Record:
+def describe(grey: NDArray[np.uint8], regions: hrag.Regions) -> Record:
     """Describe a working picture, whose sides are at most 256."""
     height, width = grey.shape
     pyramid, (columns, rows) = Pyramid(grey), _coarse_grid(width, height)
@@ -36,9 +38,9 @@ def describe(grey: NDArray[np.uint8], regions: object = None) -> Record:
     fine = Image.fromarray(detail.measure(grey))
     size = bytes([width - 1, height - 1])
     places = size + np.rint(127 * cells).astype(np.int8).tobytes() + _shrunk(fine, columns, rows)
-    head = size + _shrunk(fine, *_detail_grid(width, height))
-    for quality in (80, 60, 40, 20, 5):
-        sketch = head + imagecodecs.jpeg8_encode(np.ascontiguousarray(grey), level=quality)
+    head = size + _shrunk(fine, *_detail_grid(width, height)) + _region_table(grey, regions)
+    for quality, dimming in ((80, 1), (60, 1), (40, 1), (20, 1), (5, 1), (5, 8)):  # Only harsh noise needs the last.
+        sketch = head + imagecodecs.jpeg8_encode(np.ascontiguousarray(grey // dimming), level=quality)
         if len(sketch) <= SKETCH_BYTES:
             break
     return Record(np.frombuffer(places.ljust(2 + CELLS * (CHANNELS + 1), b"\0"), np.int8), sketch)
@@ -61,13 +63,24 @@ class Places(NamedTuple):
 
 
 class Sketch(Pyramid):
-    """The working picture as a JPEG kept it, and its detail as measured before that."""
+    """The working picture as a JPEG kept it, its detail as measured before that, and the boxes of its regions."""
 
     def __init__(self, sketch: bytes) -> None:
         columns, rows = _detail_grid(*_size(sketch))
         self.detail = np.frombuffer(sketch, np.int8, rows * columns, 2).reshape(rows, columns)
-        self.grey = imagecodecs.jpeg8_decode(sketch[2 + rows * columns :])
+        start = 2 + rows * columns
+        table = np.frombuffer(sketch, np.uint8, 5 * (sketch[start] + 1), start + 1).reshape(-1, 5)
+        self.boxes, self.bright = table[:, :4] + np.array([0.0, 0, 1, 1]), table[:, 4]
+        self.grey = imagecodecs.jpeg8_decode(sketch[start + 1 + table.size :])
         super().__init__(self.grey)
+
+
+def _region_table(grey: NDArray[np.uint8], regions: hrag.Regions) -> bytes:
+    """The count less one, then for each strong region its first and last pixel and whether it outshines its father."""
+    means = regions.sums(grey) / regions.area
+    table = np.column_stack([regions.boxes - (0, 0, 1, 1), means > means[regions.parent]])
+    table = table[np.argsort(-regions.strength, kind="stable")[:_REGIONS]]
+    return bytes([len(table) - 1]) + table.astype(np.uint8).tobytes()
 
 
 def _size(packed: bytes) -> tuple[int, int]:

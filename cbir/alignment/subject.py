@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbir.alignment import detail
-from cbir.alignment.geometry import Floats, span
+from cbir.alignment.geometry import Floats, Placement, span
 from cbir.alignment.record import Sketch
 from cbir.alignment.templates import Window
 
@@ -15,7 +15,7 @@ PIECE = 0.8
 STANDOUT = 0.1
 """The weight of standing out, for a small mark that clearly does."""
 SMALL = 0.08
-"""Beyond this share of its picture's span, a mark has enough shape to be found by that, and standing out fades."""
+"""From this share of its picture's span to twice that, standing out fades: a larger mark is found by its shape."""
 
 Score = TypeVar("Score", float, Floats)
 
@@ -25,8 +25,9 @@ class Subject:
         """`box` is in fractions of the picture."""
         start, end = np.reshape(box, (2, 2)) * sketch.size
         self.sketch, self.centre, self.sides = sketch, (start + end) / 2, end - start
+        self.itself = Placement(1.0, np.eye(2), self.centre)
         self.share = span(self.sides) / sketch.span
-        self.is_piece = self.share**2 >= PIECE
+        self.is_piece = is_piece(box)
         own = detail.read(detail.standout(sketch.detail, self.share), self.centre[None] / sketch.size)[0]
         weight = STANDOUT * float(np.clip(2 - self.share / SMALL, 0, 1) * np.clip(2 * own, -1, 1))
         self.standout = weight if abs(weight) > 0.005 else 0.0
@@ -41,6 +42,10 @@ class Subject:
         if not self.standout:
             return np.zeros(details.shape, np.float32)
         return self.standout * detail.standout(details, self.share)
+
+
+def is_piece(box: Floats) -> bool:
+    return bool((box[2:] - box[:2]).prod() >= PIECE)
 
 
 def judge(likeness: Score, prior: Score | float) -> Score:

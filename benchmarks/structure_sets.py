@@ -1,0 +1,97 @@
+"""The evaluation sets as pools in memory, and the search by mark in the form that the scoring rules ask for."""
+
+import os
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+import hrag
+from benchmarks.data import DATA, script
+from benchmarks.memory import Held, HeldPool, pictures
+from cbir import alignment, signature
+from cbir.search import structure
+from cbir.search.ranking import Box, Example, Mark, Pool, Ranking
+
+protocol = script("protocol")
+Method = Callable[[Sequence[Example], Sequence[Example], Pool], Ranking]
+Row = dict[str, str]
+
+
+def hold(grey: NDArray[np.uint8]) -> Held:
+    regions = hrag.anatomy(grey)
+    record = alignment.describe(grey, regions)
+    return Held(
+        grey, {"signature": signature.describe(grey), "places": record.places, "sketch": record.sketch}, regions
+    )
+
+
+@cache
+def described(name: str) -> dict[str, tuple[Held, tuple[int, int]]]:
+    """Each image of a set with its file's size, by path. Kept between runs in the folder CBIR_BENCH_CACHE, if set."""
+    folder = os.environ.get("CBIR_BENCH_CACHE")
+    kept = Path(folder, f"structure-{name}.pickle") if folder else None
+    if kept and kept.exists():
+        return pickle.loads(kept.read_bytes())
+    images = {row["path"]: (hold(each.grey), (each.width, each.height)) for row, each in pictures(DATA / name)}
+    if kept:
+        kept.write_bytes(pickle.dumps(images))
+    return images
+
+
+def everything(*names: str) -> list[Held]:
+    return [held for name in names for held, _ in described(name).values()]
+
+
+class Outlined:
+    """The outlined images of a set, perhaps among strangers that are never right."""
+
+    def __init__(self, name: str, strangers: Sequence[Held] = ()) -> None:
+        self.name, self.folder, self.images = name, DATA / name, described(name)
+        self.outlines: dict[str, list[Row]] = protocol.outlined(self.folder)
+        self.paths = list(self.outlines)
+        self.pool = HeldPool([*(self.images[path][0] for path in self.paths), *strangers])
+        self.queries: list[Row] = protocol.spread(protocol.read(self.folder, "regions.csv"), 100)
+        self.figure = f"P@10 IoU>={0.25 if name == 'radiographs' else 0.5}"
+
+    def marked(self, path: str, box: Box, mask: NDArray[np.bool_] | None = None) -> Example:
+        held, size = self.images[path]
+        return Example(held, Mark(tuple(np.divide(box, size * 2)), mask))
+
+    def example(self, row: Row) -> Example:
+        return self.marked(row["path"], protocol.box_of(row))
+
+    def mask(self, row: Row) -> NDArray[np.bool_]:
+        """An outline on the working grid."""
+        drawn = Image.fromarray((np.asarray(Image.open(self.folder / row["mask"])) > 0).astype(np.float32))
+        return np.asarray(drawn.resize(self.images[row["path"]][0].grey.shape[::-1], Image.Resampling.BOX)) >= 0.5
+
+    def hits(self, ranking: Ranking) -> Iterator[tuple[str, Box, float]]:
+        """Best first, in the file's own pixels."""
+        assert ranking.boxes is not None
+        for i in np.argsort(-ranking.scores, kind="stable"):
+            row, box, score = ranking.rows[i], ranking.boxes[i], float(ranking.scores[i])
+            if row < len(self.paths):
+                yield self.paths[row], tuple(box * (self.images[self.paths[row]][1] * 2)), score
+            else:
+                yield f"stranger {row}", tuple(box), score
+
+    def best(self, ranking: Ranking, *examples: Row) -> list[tuple[str, Box, float]]:
+        """The ten best hits in none of the examples' patients."""
+        known = {path for path, rows in self.outlines.items() if rows[0]["group"] in {row["group"] for row in examples}}
+        return [hit for hit in self.hits(ranking) if hit[0] not in known][:10]
+
+    def truth(self, path: str, box: Box, label: str) -> Row | None:
+        """The outline with this label that a box overlaps by half."""
+        rows = (row for row in self.outlines.get(path, []) if row["label"] == label)
+        return next((row for row in rows if protocol.overlap(box, protocol.box_of(row)) >= 0.5), None)
+
+    def score(self, method: Method = structure.rank) -> dict[str, float]:
+        def search(path: str, box: Box) -> Iterator[tuple[str, Box]]:
+            return (hit[:2] for hit in self.hits(method([self.marked(path, box)], [], self.pool)))
+
+        return protocol.score_regions(self.folder, search)
