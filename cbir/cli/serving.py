@@ -5,7 +5,6 @@ import ipaddress
 import json
 import os
 import signal
-import sys
 import threading
 import webbrowser
 from typing import TYPE_CHECKING
@@ -41,14 +40,9 @@ def serve(
             click.echo(json.dumps({"url": link, "port": explorer.port, "token": explorer.token}))
         else:
             click.echo(f"The explorer is at {link}\nPress Ctrl+C to stop it.")
-        if browser and _has_screen():
+        if browser and options.has_screen():
             threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
         explorer.run()
-
-
-def _has_screen() -> bool:
-    """Without one, `webbrowser` would start a text browser in this terminal."""
-    return sys.platform in ("darwin", "win32") or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
 
 
 @click.command("serve")

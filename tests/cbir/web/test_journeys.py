@@ -86,7 +86,7 @@ def test_hovering_and_the_slider_need_no_request(page, filled, head):
     page.requests.clear()
     page.get_by_label("Scale").press("End")
     expect(page.locator("output")).to_have_text(f"{len(np.unique(tree.partition(iteration=0)))} regions")
-    page.get_by_label("Scale").fill("6")
+    page.get_by_label("Scale").fill("3")
     partition = tree.partition(count=int(page.locator("output").inner_text().split()[0]))
     for x, y in (150, 165), (150, 60), (10, 10):
         page.mouse.move(*on_screen(page, x, y))

@@ -78,11 +78,12 @@ export class Graph {
     const edge = (source, target, classes) => ({ data: { source: `${source}`, target: `${target}` }, classes });
     const span = (axis) =>
       1 + Math.max(...spots.map((spot) => spot[axis])) - Math.min(...spots.map((spot) => spot[axis]));
-    // A deep tree is spread over the width that it would leave empty.
-    const stretch = Math.min(1.6, Math.max(1, (0.9 * cy.width() * span(1)) / (cy.height() * span(0)) || 1));
+    // A deep tree is spread over the width that it would leave empty, and a broad one over the height.
+    const room = (cy.width() * span(1)) / (cy.height() * span(0)) || 1;
+    const [across, down] = [room, 1 / room].map((spare) => SPACING * Math.min(1.8, Math.max(1, 0.9 * spare)));
     const nodes = [...places].map(([region, [column, row]]) => ({
       data: { id: `${region}`, cutout: this.#cutout(region) },
-      position: { x: column * SPACING * stretch, y: row * SPACING },
+      position: { x: column * across, y: row * down },
       classes: region === marked ? "marked" : "",
     }));
     const crowded = !pairs.every(([one]) => one === marked);

@@ -1,7 +1,7 @@
 // Which regions the graph shows, and where. A layout is `{places, sons, pairs, note}`: each region's [column, row],
 // those to join to their fathers, the neighbours to join, and a word on what was left out.
 
-const MOST_IN_TREE = 90;
+const MOST_IN_TREE = 40;
 const MOST_SONS = 5;
 const MOST_NEIGHBORS = 6;
 

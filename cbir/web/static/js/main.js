@@ -47,6 +47,7 @@ async function show() {
 }
 
 async function searchWith(file) {
+  byId("notice").hidden = true;
   main.ariaBusy = "true";
   try {
     go(href(`image/${(await post("uploads", file)).id}`));

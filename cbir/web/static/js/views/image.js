@@ -13,7 +13,7 @@ import { Tree } from "../tree.js";
 import { Walker } from "../walker.js";
 import { counted, fileName, subject } from "../words.js";
 
-const FIRST_REGIONS = 10;
+const FIRST_REGIONS = 12;
 const NUDGE = 0.02;
 const HINT = "Click a region, or drag a box, to find it in other images.";
 
@@ -104,7 +104,7 @@ class Viewer {
         text,
         h("kbd", { "aria-hidden": "true" }, key),
       );
-    this.modes = [mode("Around the region", false), mode("Tree", true)];
+    this.modes = [mode("Family", false), mode("Tree", true)];
     this.steps = [
       step("father", "Father", "↑"),
       step("son", "Son", "↓"),
@@ -140,14 +140,10 @@ class Viewer {
     this.mark(this);
   }
 
-  /** Browsers limit how often an address may change, so a moving slider is noted when it rests. */
-  save(pause = 0) {
-    clearTimeout(this.saving);
-    this.saving = setTimeout(() => {
-      if (this.signal.aborted || current().path !== `image/${this.image.id}`) return;
-      const box = this.box && pixels(this.box, this.image).join();
-      remember({ scale: this.scale, region: this.region, box, tree: this.wholeTree ? 1 : null });
-    }, pause);
+  save() {
+    if (this.signal.aborted || current().path !== `image/${this.image.id}`) return;
+    const box = this.box && pixels(this.box, this.image).join();
+    remember({ scale: this.scale, region: this.region, box, tree: this.wholeTree ? 1 : null });
   }
 
   setScale(scale) {
@@ -156,7 +152,9 @@ class Viewer {
     this.stage.draw("borders", this.scale ? this.tree.borders(this.scale) : null);
     this.hover(null);
     if (this.wholeTree || this.region === null) this.showGraph();
-    this.save(150);
+    // Browsers limit how often an address may change, so a moving slider is noted when it rests.
+    clearTimeout(this.resting);
+    this.resting = setTimeout(() => this.save(), 150);
   }
 
   setMode(wholeTree) {
@@ -181,9 +179,9 @@ class Viewer {
     this.cypher.href = href("cypher", { recipe: "subtree", about: `${this.image.id}:${from}` });
     this.showGraph();
     this.describe();
-    this.save();
     // The root is the whole image, and is searched as such.
     this.similar.search({ id: this.image.id, region: region || null, box: box && pixels(box, this.image) });
+    this.save();
   }
 
   hover(region) {
