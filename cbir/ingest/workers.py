@@ -39,7 +39,10 @@ class Workers:
     def close(self) -> None:
         pool, self._pool = self._pool, None
         if pool:
+            feeder = getattr(pool._call_queue, "_thread", None)
             pool.shutdown(kill_workers=True)
+            if feeder:  # It frees the pool's semaphores as it ends, and loky warns of any that outlast the process.
+                feeder.join(1)
 
     def map(self, task: Task, jobs: Iterable[J], executor: Executor | None) -> Generator[tuple[J, Result], None, None]:
         """Only so many frames are under way at once, so memory does not grow with the number of files."""

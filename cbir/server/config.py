@@ -6,6 +6,7 @@ from pathlib import Path
 
 ENTRY_POINT = "org.neo4j.server.CommunityEntryPoint"
 STYLE_PAGE = "cbir.grass"
+GUIDE_PAGE = "cbir-guide.html"
 
 
 def configuration(bolt: int, http: int) -> str:
@@ -35,7 +36,7 @@ def configuration(bolt: int, http: int) -> str:
         "server.directories.import": "import",
         "internal.dbms.cypher_ip_blocklist": "0.0.0.0/0,::/0",
         "browser.remote_content_hostname_whitelist": "localhost,127.0.0.1",
-        "browser.post_connect_cmd": f"style {origin}/browser/{STYLE_PAGE}",
+        "browser.post_connect_cmd": f"style {origin}/browser/{STYLE_PAGE}; play {origin}/browser/{GUIDE_PAGE}",
         # Without this, a stop waits ten seconds for nothing.
         "internal.dbms.bolt.netty_server_shutdown_quiet_period": "0",
         "server.memory.pagecache.size": "1g",

@@ -1,6 +1,7 @@
 """Talking to Neo4j: retrying what is safe to repeat, and putting failures in plain words."""
 
 import contextlib
+import logging
 import os
 import threading
 import time
@@ -17,6 +18,8 @@ from cbir.server.local import Address
 T = TypeVar("T")
 _LOST = (exceptions.ServiceUnavailable, exceptions.SessionExpired)
 _PAUSES = (0.0, 0.1, 0.3, 0.6, 1.0, 2.0)
+# The driver logs the failures that we raise, and without a handler they would be printed too.
+logging.getLogger("neo4j").addHandler(logging.NullHandler())
 
 
 def outside_address(uri: str) -> Address:

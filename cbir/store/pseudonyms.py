@@ -2,6 +2,7 @@
 
 import hmac
 import json
+import re
 import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -52,13 +53,15 @@ class Pseudonyms:
     def named(self, kind: str, names: Iterable[str]) -> dict[str, list[str]]:
         """For each pseudonym or raw id, the patients, studies or series that it names: two, if two issuers use it."""
         label, names = kind.capitalize(), list(names)
-        query = f"""UNWIND $values AS value RETURN COLLECT {{ MATCH (n:{label}) WHERE n.%s = value RETURN n.id }}"""
-        found = {
-            name: row[0] for name, row in zip(names, self._connection.rows(query % "id", values=names), strict=True)
-        }
+        # A name may be a raw id, which must not reach the server's log. So only its first two letters are sent.
+        starts = list({name[:2] for name in names if re.fullmatch("[0-9a-f]{16}", name)})
+        query = f"UNWIND $starts AS start MATCH (n:{label}) WHERE n.id STARTS WITH start RETURN collect(n.id)"
+        pseudonyms = set(self._connection.value(query, starts=starts))
+        found = {name: [name] if name in pseudonyms else [] for name in names}
         raw = [name for name in found if not found[name]]
         if raw and self._connection.value(f"MATCH (n:{label}) WHERE n.number IS NOT NULL RETURN true LIMIT 1"):
-            rows = self._connection.rows(query % "number", values=list(map(self.number, raw)))
+            query = f"UNWIND $numbers AS number RETURN COLLECT {{ MATCH (n:{label} {{number: number}}) RETURN n.id }}"
+            rows = self._connection.rows(query, numbers=list(map(self.number, raw)))
             found |= {name: row[0] for name, row in zip(raw, rows, strict=True)}
         return found
 
