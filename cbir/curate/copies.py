@@ -6,10 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from cbir.signature.fingerprints import Fingerprint, Scanner
+from cbir.signature.fingerprints import Fingerprint, agreements
 
-_SUSPECTS = 16
-"""The most earlier pictures that one is compared with closely. So memory grows with the rows, not with the pairs."""
+_NEAR = 0.8
+"""The least agreement of near copies. It is stricter than a search's, since a person may delete by it."""
+_CLOSEST = 16
+"""The most earlier pictures that one is paired with. So memory grows with the rows, not with the pairs."""
 
 
 def groups(fingerprints: Fingerprint, series: NDArray[np.integer], digests: NDArray[np.integer]) -> list[NDArray]:
@@ -23,7 +25,6 @@ def groups(fingerprints: Fingerprint, series: NDArray[np.integer], digests: NDAr
         return []
     _, firsts, pictures = np.unique(digests, return_index=True, return_inverse=True)
     distinct = fingerprints[firsts]
-    scanner = Scanner(distinct, repeated=True)
     members, within = defaultdict(list), defaultdict(set)
     for row, (picture, number) in enumerate(zip(pictures.tolist(), series.tolist(), strict=True)):
         members[picture].append(row)
@@ -31,23 +32,23 @@ def groups(fingerprints: Fingerprint, series: NDArray[np.integer], digests: NDAr
             within[picture].add(number)
 
     founders = np.arange(len(firsts))
-    for _, one, other in sorted(_near_pairs(scanner, distinct, series[firsts]), reverse=True):
+    for _, one, other in sorted(_near_pairs(distinct, series[firsts]), reverse=True):
         small, large = sorted((founders[one], founders[other]), key=lambda founder: len(members[founder]))
         if small == large or not within[small].isdisjoint(within[large]):
             continue
-        if scanner.confirm(distinct[small], np.array([large]))[0].size:
+        if agreements(distinct[small], distinct[large, None])[0] >= _NEAR:
             founders[pictures[members[small]]] = large
             members[large] += members.pop(small)
             within[large] |= within.pop(small)
     return [np.array(rows) for rows in sorted(sorted(rows) for rows in members.values() if len(rows) > 1)]
 
 
-def _near_pairs(scanner: Scanner, distinct: Fingerprint, series: NDArray) -> Iterator[tuple[float, int, int]]:
-    """Correlations, each with its two pictures."""
+def _near_pairs(distinct: Fingerprint, series: NDArray) -> Iterator[tuple[float, int, int]]:
+    """Agreements, each with its two pictures."""
     for picture, fingerprint in enumerate(distinct):
-        suspects = scanner.suspects(fingerprint, picture)
+        agreeing = agreements(fingerprint, distinct[:picture])
+        near = np.flatnonzero(agreeing >= _NEAR)
         if series[picture]:
-            suspects = suspects[series[suspects] != series[picture]]
-        if suspects.size:
-            for other, correlation in zip(*scanner.confirm(fingerprint, suspects[:_SUSPECTS]), strict=True):
-                yield float(correlation), picture, int(other)
+            near = near[series[near] != series[picture]]
+        for other in near[np.argsort(-agreeing[near], kind="stable")[:_CLOSEST]].tolist():
+            yield float(agreeing[other]), picture, other

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from cbir import signature
 from cbir.search.ranking import Box, Correspondence, Example, Features, Pool, Ranking, combine
-from cbir.signature import fingerprints
+from cbir.signature import fingerprints, framing
 
-_DEEP_SHARE = 0.5
+_DEEP_SHARE = 0.55
 _SHORTLIST = 200
 _CANDIDATE_PARTS = 32
 _MOST_PAIRS = 6
@@ -34,19 +34,25 @@ def rank(like: Sequence[Example], unlike: Sequence[Example], pool: Pool, *, deep
 
 def _scores(query: Features, pool: Pool, deep: bool) -> NDArray[np.float32]:
     scores = np.add.reduce([pool.column(name) @ (query.column(name) * share) for name, share in _shares(deep).items()])
+    agreements = fingerprints.agreements(query.column("fingerprint"), pool.column("fingerprint"))
+    np.maximum(scores, agreements, out=scores, where=agreements > 0)
     scores = (scores + 1) / 2
-    rows, correlations = fingerprints.Scanner(pool.column("fingerprint")).copies(query.column("fingerprint"))
-    scores[rows] = np.maximum(scores[rows], (1 + correlations) / 2)
     scores[scores > 1 - 1e-6] = 1  # a unit vector's square, but for rounding
     return np.maximum(scores, 0)
 
 
 def explain(query: Example, found: Example) -> list[Correspondence]:
-    """Pairs of disjoint regions, each weighted by what it adds to the cosine of the two signatures."""
+    """Pairs of disjoint regions, each weighted by what it adds to the cosine of the two signatures.
+
+    A copy is first brought back to the query's orientation. Pictures with no parts in common are paired as wholes.
+    """
     ours, our_masks = _parts(query.features)
     theirs, their_masks = _parts(found.features)
     our_vectors = signature.describe_parts(query.features.grey, our_masks)
-    their_vectors = signature.describe_parts(found.features.grey, their_masks)
+    if fingerprints.agreements(query.features.column("fingerprint"), found.features.column("fingerprint")[None])[0]:
+        their_vectors = signature.describe_parts(*_as_in(query.features.grey, found.features.grey, their_masks))
+    else:
+        their_vectors = signature.describe_parts(found.features.grey, their_masks)
     added = our_vectors @ their_vectors.T
     lengths = np.outer(np.linalg.norm(our_vectors, axis=1), np.linalg.norm(their_vectors, axis=1))
     merit = added / (lengths + 1e-9) ** 0.75
@@ -57,6 +63,18 @@ def explain(query: Example, found: Example) -> list[Correspondence]:
         merit[(our_masks & our_masks[a]).any((1, 2))] = 0
         merit[:, (their_masks & their_masks[b]).any((1, 2))] = 0
     return sorted(pairs, key=lambda pair: -pair.weight) or [_pair(query.features, 0, found.features, 0, 1)]
+
+
+def _as_in(original: NDArray[np.uint8], copy: NDArray[np.uint8], masks: NDArray[np.bool_]) -> tuple[NDArray, NDArray]:
+    """A copy and its masks, turned, mirrored and inverted to look like the original."""
+
+    def oriented(array: NDArray, way: int) -> NDArray:
+        return np.rot90(array if way < 4 else array[..., ::-1], way, axes=(-2, -1))
+
+    ours, theirs = (framing.resample(grey, framing.trimmed(grey), 32, 32) for grey in (original, copy))
+    covariances = np.array([np.vdot(ours - ours.mean(), oriented(theirs, way)) for way in range(8)])
+    way = int(np.abs(covariances).argmax())
+    return oriented(copy if covariances[way] > 0 else ~copy, way), oriented(masks, way)
 
 
 def _parts(features: Features) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:

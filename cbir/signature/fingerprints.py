@@ -1,8 +1,8 @@
-"""A few hundred bytes that recognise a picture after a turn, mirroring, inversion, padding or rescaling.
+"""384 bytes that recognise a picture after a turn, mirroring, inversion, padding, rescaling or recompression.
 
-They hold low cosine frequencies of several framings of the picture. Mirroring negates the frequencies that are odd
-along its axis, inversion negates all, and a quarter turn also transposes them. So with the frequencies sorted into
-the four classes of parity, four dot products give the correlation under every mirroring and inversion at once.
+They are the signs of 32 x 32 cosine frequencies, for each of three ways to trim the picture's borders. Mirroring
+negates the frequencies that are odd along its axis, inversion negates all, and a quarter turn also transposes them. So
+with the signs sorted into the four classes of parity, one comparison covers every mirroring and inversion.
 """
 
 import numpy as np
@@ -12,103 +12,85 @@ from cbir.signature import framing
 from hrag.compiled import kernel
 
 Fingerprint = NDArray[np.int8]
+Words = NDArray[np.uint64]
 
-COPY = 0.93
-"""The least correlation of a copy."""
+COPY = 0.6
+"""The least agreement of a copy. Strangers reach about 0.2, and look-alikes 0.5."""
 
-_SIDE, _FREQUENCIES, _VIEWS = 48, 12, 3
-_HALF = _FREQUENCIES // 2
-_SIGN_BYTES = _VIEWS * 4 * 4
-_MOST_DISAGREEMENTS = 30  # of 128 signs
-_ORDERS = np.arange(_FREQUENCIES)
-_COSINES = np.cos(np.outer(_ORDERS, np.arange(_SIDE) + 0.5) * np.pi / _SIDE)
-_WHITENING = np.hypot(*np.meshgrid(_ORDERS, _ORDERS))
-_MIRRORINGS = np.array([[1, 1, 1, 1], [1, -1, 1, -1], [1, 1, -1, -1], [1, -1, -1, 1]], np.float32)
+_TRIMS = (3, 1), (24, 4), (64, 4)  # clean padding alone; also dim margins; also the ringing that JPEG leaves in them
+_VIEWS, _CLASSES, _WORDS = len(_TRIMS), 4, 4
+_SIDE, _FREQUENCIES = 64, 32
+_MOST_COARSE_DISAGREEMENTS = 56  # of the 256 signs in the first word of each class
+
+_PLACES = (np.arange(_SIDE) + 0.5) / _SIDE
+_TAPER = np.minimum(np.minimum(_PLACES, 1 - _PLACES) / 0.15, 1)  # what lies at the very edge differs most among copies
+_COSINES = np.cos(np.pi * np.outer(np.arange(_FREQUENCIES), _PLACES)) * _TAPER
 
 
 def fingerprint(grey: NDArray[np.uint8]) -> Fingerprint:
-    """480 bytes: the signs of the frequencies, packed for a quick scan, and then the frequencies."""
-    frames = (0, 0, *grey.shape[::-1]), framing.trimmed(grey), framing.subject(grey)
-    spectra = _COSINES @ np.stack([framing.resample(grey, frame, _SIDE, _SIDE) for frame in frames]) @ _COSINES.T
-    spectra *= _WHITENING
-    spectra = np.rint(spectra * 127 / np.maximum(np.abs(spectra).max((1, 2), keepdims=True), 1)).astype(np.int8)
-    classes = spectra.reshape(_VIEWS, _HALF, 2, _HALF, 2).transpose(0, 2, 4, 1, 3)
-    return np.concatenate([_pack_signs(classes).view(np.int8).ravel(), classes.ravel()])
+    """The bits, ordered by quarter of the spectrum (the coarsest first), view, class and frequency."""
+    levels = grey.astype(np.float32)
+    views = np.stack([framing.resample(levels, framing.trimmed(grey, *trim), _SIDE, _SIDE) for trim in _TRIMS])
+    spectra = _COSINES @ (views - views.mean((1, 2), float, keepdims=True)) @ _COSINES.T
+    # A class that a symmetry cancels holds only rounding errors, and is left empty.
+    bits = (spectra > 0.01).reshape(_VIEWS, 2, 8, 2, 2, 8, 2).transpose(1, 4, 0, 3, 6, 2, 5)
+    return np.packbits(bits).view(np.int8)
 
 
-class Scanner:
-    """Finds copies among rows of fingerprints."""
+def agreements(query: Fingerprint, fingerprints: Fingerprint) -> NDArray[np.float32]:
+    """For each row, the correlation of its signs with the query's, if that makes it a copy, and otherwise 0.
 
-    def __init__(self, fingerprints: Fingerprint, *, repeated: bool = False) -> None:
-        """For `repeated` use, the part of each row that is scanned is first gathered in one place."""
-        self._fingerprints = fingerprints
-        words = fingerprints[:, :_SIGN_BYTES].copy() if repeated else np.ascontiguousarray(fingerprints).view()
-        self._words = words.view(np.uint32)
-        self._words.flags.writeable = False
-
-    def suspects(self, query: Fingerprint, count: int | None = None) -> NDArray[np.intp]:
-        """Those of the first `count` rows whose signs nearly agree with the query's, the closest first."""
-        disagreements = _disagreements(_pack_signs(_both_ways(query)).reshape(-1, 4), self._words[:count])
-        rows = np.flatnonzero(disagreements <= _MOST_DISAGREEMENTS)
-        return rows[np.argsort(disagreements[rows], kind="stable")]
-
-    def confirm(self, query: Fingerprint, rows: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-        """Those of the rows that are copies of the query, and their correlations. A blank picture has no copies."""
-        correlations = np.abs(_correlations(query, self._fingerprints[rows])).max((1, 2))
-        return rows[correlations >= COPY], correlations[correlations >= COPY]
-
-    def copies(self, query: Fingerprint) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-        return self.confirm(query, self.suspects(query))
-
-
-def copies(q, f):  # TEMP
-    return Scanner(f).copies(q)
-
-
-def _classes(fingerprints: Fingerprint) -> NDArray[np.int8]:
-    return fingerprints[..., _SIGN_BYTES:].reshape(-1, 2, 2, _HALF, _HALF)
-
-
-def _both_ways(query: Fingerprint) -> NDArray[np.int8]:
-    classes = _classes(query)
-    return np.concatenate([classes, classes.transpose(0, 2, 1, 4, 3)])
-
-
-def _pack_signs(classes: NDArray[np.int8]) -> NDArray[np.uint32]:
-    bits = classes.reshape(-1, 4, _HALF * _HALF)[..., :32] > 0
-    return np.packbits(bits, axis=-1).view(np.uint32)
-
-
-def _correlations(query: Fingerprint, fingerprints: Fingerprint) -> NDArray[np.float64]:
-    """For each row, each pair of views, and each of the eight orientations."""
-    ours = _both_ways(query).reshape(2, _VIEWS, 1, 4, -1) * _MIRRORINGS[:, :, None]
-    ours = ours.transpose(1, 0, 2, 3, 4).reshape(_VIEWS * 8, -1)
-    theirs = _classes(fingerprints).reshape(-1, ours.shape[1]).astype(np.float32)
-    energies = np.outer(np.square(theirs).sum(1).astype(np.float64), np.square(ours).sum(1))
-    return (theirs @ ours.T / np.sqrt(np.maximum(energies, 1))).reshape(len(fingerprints), _VIEWS * _VIEWS, 8)
+    A blank picture has no copies.
+    """
+    bits = np.unpackbits(query.view(np.uint8)).reshape(2, 2, _VIEWS, 2, 2, 8, 8)
+    both_ways = np.concatenate([bits.transpose(2, 0, 1, 3, 4, 5, 6), bits.transpose(2, 1, 0, 4, 3, 6, 5)])
+    distinct = {view.tobytes() for view in np.packbits(both_ways.reshape(2 * _VIEWS, -1), axis=1)}
+    ours = np.frombuffer(b"".join(distinct), np.uint64).reshape(-1, _WORDS, _CLASSES)
+    theirs = np.ascontiguousarray(fingerprints).view(np.uint64).reshape(-1, _WORDS, _VIEWS, _CLASSES)
+    theirs.flags.writeable = False  # so that one compilation serves every caller
+    return _agreements(ours, theirs)
 
 
 @kernel
-def _ones(word: int) -> int:
+def _ones(word: np.uint64) -> int:
+    """The compiler makes this one instruction."""
     count = 0
     while word:
-        word &= word - 1
+        word &= word - np.uint64(1)
         count += 1
     return count
 
 
 @kernel
-def _disagreements(ours: NDArray[np.uint32], theirs: NDArray[np.uint32]) -> NDArray[np.uint8]:
-    """For each row, the fewest signs that differ from ours in any pair of views, if each class may be negated."""
-    fewest = np.empty(len(theirs), np.uint8)
+def _agreement(ours: Words, theirs: Words, mine: int, row: int, view: int) -> float:
+    """The correlation of two views, over the classes that either has, each negated if that helps."""
+    agreeing, compared = 0, 0
+    for parity in range(_CLASSES):
+        differing, ours_filled, theirs_filled = 0, False, False
+        for word in range(_WORDS):
+            our_word, their_word = ours[mine, word, parity], theirs[row, word, view, parity]
+            differing += _ones(our_word ^ their_word)
+            ours_filled |= our_word != 0
+            theirs_filled |= their_word != 0
+        if ours_filled and theirs_filled:
+            agreeing += abs(64 * _WORDS - 2 * differing)
+        if ours_filled or theirs_filled:
+            compared += 64 * _WORDS
+    return agreeing / max(compared, 1)
+
+
+@kernel
+def _agreements(ours: Words, theirs: Words) -> NDArray[np.float32]:
+    best = np.zeros(len(theirs), np.float32)
     for row in range(len(theirs)):
-        least = 128
-        for view in range(_VIEWS):
-            for mine in range(len(ours)):
-                disagreements = 0
-                for parity in range(4):
-                    differing = _ones(np.int64(ours[mine, parity] ^ theirs[row, 4 * view + parity]))
-                    disagreements += min(differing, 32 - differing)
-                least = min(least, disagreements)
-        fewest[row] = least
-    return fewest
+        for mine in range(len(ours)):
+            for view in range(_VIEWS):
+                coarse = 0
+                for parity in range(_CLASSES):
+                    differing = _ones(ours[mine, 0, parity] ^ theirs[row, 0, view, parity])
+                    coarse += min(differing, 64 - differing)
+                if coarse <= _MOST_COARSE_DISAGREEMENTS:
+                    agreement = _agreement(ours, theirs, mine, row, view)
+                    if agreement >= COPY:
+                        best[row] = max(best[row], agreement)
+    return best

@@ -10,12 +10,11 @@ Frame = tuple[float, float, float, float]
 """Left, top, right and bottom, in pixels of the working picture."""
 
 _SMALLEST = 16  # pixels that trimming always leaves
-_FLAT = 24  # grey levels that a line of a border may span
 _SURVEY = 64  # the side at which detail is located
 _NOISE, _FULL_DETAIL = 1, 12  # grey levels
 
 
-def resample(grey: NDArray[np.uint8], frame: Frame, width: int, height: int) -> NDArray[np.float32]:
+def resample(grey: NDArray[np.uint8 | np.float32], frame: Frame, width: int, height: int) -> NDArray[np.float32]:
     """The frame at another size. Nothing outside it leaks in."""
     left, top, right, bottom = frame
     x, y = int(left), int(top)
@@ -24,9 +23,14 @@ def resample(grey: NDArray[np.uint8], frame: Frame, width: int, height: int) -> 
     return np.asarray(piece.resize((width, height), Image.Resampling.BILINEAR, box), np.float32)
 
 
-def trimmed(grey: NDArray[np.uint8]) -> Frame:
-    """What is left without flat borders, of any colours, also one inside another."""
-    return _trim(np.array(grey, order="C"), _FLAT)
+def trimmed(grey: NDArray[np.uint8], tolerance: int = 24, ends: int = 1) -> Frame:
+    """What is left without flat borders, of any colours, also one inside another. All of it, if nothing else is left.
+
+    A line is flat if it spans at most `tolerance` grey levels. Its `ends` do not count: they may be of the next border.
+    """
+    left, top, right, bottom = _trim(np.array(grey, order="C"), tolerance, ends)
+    inner = grey[top + 1 : bottom - 1, left + 1 : right - 1]
+    return (left, top, right, bottom) if inner.size and np.ptp(inner) > tolerance else (0, 0, *grey.shape[::-1])
 
 
 def subject(grey: NDArray[np.uint8], reach: float = 1.75) -> Frame:
@@ -61,16 +65,16 @@ def _is_flat(grey: NDArray[np.uint8], left: int, top: int, right: int, bottom: i
 
 
 @kernel
-def _trim(grey: NDArray[np.uint8], tolerance: int) -> tuple[int, int, int, int]:
-    """Peel flat lines off all four sides at once. A line's ends do not count: they may lie in the next border."""
+def _trim(grey: NDArray[np.uint8], tolerance: int, ends: int) -> tuple[int, int, int, int]:
+    """Peel flat lines off all four sides at once."""
     bottom, right = grey.shape
     left, top = bottom * 0, right * 0  # not literals, for each of which Numba would compile `_is_flat` again
     while True:
         wide, tall = right - left > _SMALLEST + 1, bottom - top > _SMALLEST + 1
-        at_left = wide and _is_flat(grey, left, top + 1, left + 1, bottom - 1, tolerance)
-        at_right = wide and _is_flat(grey, right - 1, top + 1, right, bottom - 1, tolerance)
-        at_top = tall and _is_flat(grey, left + 1, top, right - 1, top + 1, tolerance)
-        at_bottom = tall and _is_flat(grey, left + 1, bottom - 1, right - 1, bottom, tolerance)
+        at_left = wide and _is_flat(grey, left, top + ends, left + 1, bottom - ends, tolerance)
+        at_right = wide and _is_flat(grey, right - 1, top + ends, right, bottom - ends, tolerance)
+        at_top = tall and _is_flat(grey, left + ends, top, right - ends, top + 1, tolerance)
+        at_bottom = tall and _is_flat(grey, left + ends, bottom - 1, right - ends, bottom, tolerance)
         if not (at_left or at_right or at_top or at_bottom):
             return left, top, right, bottom
         left, top, right, bottom = left + at_left, top + at_top, right - at_right, bottom - at_bottom
