@@ -109,13 +109,11 @@ def browser(location: str | None, launch: bool, as_json: bool) -> None:
         if folder:
             page = entrance(folder, address).as_uri()
             way_in |= {"page": page, "password_file": str(folder / "password")}
-            way_in |= {"guide": f"{address.browser}{guide.GUIDE_PAGE}"}
             opened = launch and not as_json and options.has_screen() and webbrowser.open(page)
             advice = (
                 f"{'Opened' if opened else 'Open'} {page}\n"
                 f"If your browser cannot read that file, go to {address.browser}\n"
-                f"log in as {address.username} with the password in {way_in['password_file']}\n"
-                f"and run :play {way_in['guide']}"
+                f"and log in as {address.username} with the password in {way_in['password_file']}"
             )
         else:
             way_in |= {"style": guide.style(), "cookbook": str(Path(guide.__file__).with_name("cookbook.toml"))}

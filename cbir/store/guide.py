@@ -3,9 +3,8 @@
 import html
 import re
 
-from cbir.server.config import STYLE_PAGE
+from cbir.server.config import GUIDE_PAGE, STYLE_PAGE
 
-GUIDE_PAGE = "cbir-guide.html"
 LOGIN_PAGE = "cbir-login.html"
 
 _NODES = {
