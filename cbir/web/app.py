@@ -31,13 +31,14 @@ def create_app(archive: Archive, token: str, host: str = "127.0.0.1") -> FastAPI
         yield
         await run_in_threadpool(context.job.stop, wait=10)
 
-    # FastAPI's own documentation pages load scripts from outside.
+    # FastAPI's own documentation pages load scripts from outside, and its traces would hold the token.
     app = FastAPI(
         title="hrag-cbir",
         version=version("hrag-cbir"),
         description="Send the token as `Authorization: Bearer TOKEN`, or as `?token=TOKEN`.",
         docs_url=None,
         redoc_url=None,
+        telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
         lifespan=lifespan,
     )
     app.state.context = context

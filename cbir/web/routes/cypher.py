@@ -24,7 +24,8 @@ _ID = re.compile(rb'"([0-9a-f]{16})(?::\d+)?"')
 @router.post("/cypher", response_model=models.Answer)
 def cypher(shared: Shared, question: models.Question) -> Json:
     """Run a query that does not write."""
-    rows, named, size, truncated = [], set(), 0, False
+    rows: list[list[object]] = []
+    named, size, truncated = set(), 0, False
     stream = shared.archive.stream(question.query, question.parameters, timeout=SECONDS)
     with contextlib.closing(stream):
         for record in stream:
