@@ -15,7 +15,8 @@ def section(recipe: Recipe) -> str:
     text = f"{recipe.about} *{recipe.growth}*"
     if parameters:
         text += " Parameters: " + ", ".join(f"`{each}`" for each in parameters) + "."
-    return f"\n### {recipe.title}\n\n{textwrap.fill(text, 120, break_on_hyphens=False)}\n\n```cypher\n{recipe.query}\n```\n"
+    text = textwrap.fill(text, 120, break_on_hyphens=False)
+    return f"\n### {recipe.title}\n\n{text}\n\n```cypher\n{recipe.query}\n```\n"
 
 
 def updated(page: str) -> str:

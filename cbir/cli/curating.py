@@ -113,7 +113,7 @@ def browser(location: str | None, launch: bool, as_json: bool) -> None:
             advice = (
                 f"{'Opened' if opened else 'Open'} {page}\n"
                 f"If your browser cannot read that file, go to {address.browser}\n"
-                f"and log in as {address.username} with the password in {way_in['password_file']}"
+                f"and log in to {address.uri} as {address.username} with the password in {way_in['password_file']}"
             )
         else:
             way_in |= {"style": guide.style(), "cookbook": str(Path(guide.__file__).with_name("cookbook.toml"))}
