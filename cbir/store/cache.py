@@ -16,7 +16,7 @@ import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 
-from cbir.errors import ArchiveError
+from cbir.errors import ArchiveError, ServerError
 from cbir.settings import Settings
 from cbir.store import arrays, graph
 from cbir.store.column_file import ColumnFile
@@ -76,6 +76,10 @@ class Cache:
         with self._locked():
             state = graph.state(self._connection)
             entries = self._entries(state)
+            if np.count_nonzero(entries[:, 0]) != state.images:
+                with contextlib.suppress(ServerError):  # A user who may only read cannot wait for a writer.
+                    state = graph.settled(self._connection)
+                entries = self._entries(state)
             if verify or np.count_nonzero(entries[:, 0]) != state.images:
                 self._reconcile(entries[:, 0] != 0)
                 entries = self._entries(state)

@@ -56,7 +56,11 @@ def _plain(key: str, value: Any) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
     if hasattr(value, "__fspath__"):
         return str(value)
-    if not isinstance(value, str | int | float | None):
+    if isinstance(value, int) and abs(value) >= 2**63:
+        return str(value)  # Too long for a number, in the graph as in a table.
+    if isinstance(value, str):
+        return value.encode(errors="replace").decode()
+    if not isinstance(value, int | float | None):
         raise InputError(f"where[{key!r}] takes a value, a list, or a range (low, high), not {value!r}")
     return value
 

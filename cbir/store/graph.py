@@ -1,7 +1,7 @@
 """An archive's graph: its state, and the one way in which it is written."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -63,6 +63,12 @@ def write(connection: Connection, work: Callable[[Transaction], T]) -> T:
             return result
 
     return connection.attempt(run)
+
+
+def settled(connection: Connection) -> State:
+    """The state between two writes. `state` is quicker, but can see part of a commit that is being applied."""
+    locked = write(connection, lambda transaction: transaction.state)
+    return replace(locked, revision=locked.revision - 1)
 
 
 def touch(connection: Connection) -> None:
