@@ -1,4 +1,4 @@
-"""The subtree method: `python -m benchmarks.subtrees whole`, `marked`, `shortlist` or `speed`."""
+"""The subtree method: `python -m benchmarks.subtrees whole`, `turned`, `marked`, `shortlist` or `speed`."""
 
 import argparse
 import functools
@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 import hrag
 from benchmarks.data import DATA, script
@@ -73,21 +74,41 @@ def whole(criterion: str) -> None:
         print(name, score_whole(name, criterion, pool), "unseen groups:", score_whole(name, criterion, pool, True))
 
 
+def turned(criterion: str) -> None:
+    """How often every twentieth radiograph comes first for a copy of it, and the scores that it gets."""
+    images = load("radiographs", criterion)[1]
+    pool, numbers = HeldPool(images), range(0, len(images), 20)
+    changes = {
+        "a right angle": np.rot90,
+        "mirrored": np.fliplr,
+        "30 degrees": lambda grey: Image.fromarray(grey).rotate(30, Image.Resampling.BILINEAR),
+    }
+    for label, change in changes.items():
+        copies = (held(np.array(change(images[number].grey), order="C"), CRITERIA[criterion]) for number in numbers)
+        rankings = [subtree.rank([Example(copy)], [], pool) for copy in copies]
+        first = np.mean([best_first(ranking)[0] == number for ranking, number in zip(rankings, numbers, strict=True)])
+        scores = [ranking.scores.max() for ranking in rankings]
+        print(f"{label}: first {first:.0%}, best score: median {np.median(scores):.4f}, least {min(scores):.4f}")
+
+
 def marked(criterion: str) -> None:
     for name in ("heart", "chest"):
         print(name, score_marked(name, criterion, HeldPool(load(name, criterion)[1])))
 
 
-def shortlist(criterion: str) -> None:
-    """In 5,000 images: the sets, and disturbed copies of `mixed` to make up the number."""
-    sets = {name: load(name, criterion)[1] for name in ("radiographs", "mixed", "heart", "chest")}
+def crowd(name: str, criterion: str) -> list[Held]:
+    """5,000 images: one set, then the others, then disturbed copies of `mixed` to make up the number."""
+    names = sorted(("radiographs", "mixed", "heart", "chest"), key=lambda other: other != name)
+    images = [image for other in names for image in load(other, criterion)[1]]
     random = np.random.default_rng(0)
-    sources = [image.grey for image in sets["mixed"][: 5000 - sum(map(len, sets.values()))]]
-    sets["copies"] = [
-        held(degrade(Warp.draw(grey.shape, random)(grey), random), CRITERIA[criterion]) for grey in sources
-    ]
+    sources = [image.grey for image in load("mixed", criterion)[1][: 5000 - len(images)]]
+    copies = (degrade(Warp.draw(grey.shape, random)(grey), random) for grey in sources)
+    return images + [held(grey, CRITERIA[criterion]) for grey in copies]
+
+
+def shortlist(criterion: str) -> None:
     for name, score in (("radiographs", functools.partial(score_whole, every=5)), ("heart", score_marked)):
-        images = [*sets[name], *(image for other in sets if other != name for image in sets[other])]
+        images = crowd(name, criterion)
         for label, least in (("shortlist", 0), ("every image", len(images))):
             print(name, label, score(name, criterion, HeldPool(images, least)))
 
@@ -105,7 +126,7 @@ def speed(criterion: str) -> None:
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (whole, marked, shortlist, speed)}
+    jobs = {job.__name__: job for job in (whole, turned, marked, shortlist, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=jobs)
     parser.add_argument("--criterion", choices=CRITERIA, default="anatomy", help="how regions are merged")

@@ -1,21 +1,5 @@
 """Patterns after Iakovidis et al.: windows, wavelet energies, EM, and the similarity of the clusters that result."""
 
-from cbir.patterns.comparison import Coupling, contributions, similarity, transport_bound
-from cbir.patterns.drawing import draw
-from cbir.patterns.pattern import Pattern, capacity, describe, pattern_type, specimen_boxes
-from cbir.patterns.vocabulary import MODEL, prototypes
+import lazy_loader
 
-__all__ = [
-    "MODEL",
-    "Coupling",
-    "Pattern",
-    "capacity",
-    "contributions",
-    "describe",
-    "draw",
-    "pattern_type",
-    "prototypes",
-    "similarity",
-    "specimen_boxes",
-    "transport_bound",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -2,18 +2,21 @@
 
 import functools
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cbir.patterns.pattern import Pattern
 from cbir.settings import Settings
+
+if TYPE_CHECKING:
+    from cbir.patterns.pattern import Pattern
 
 MODEL = "prototypes-1"
 PATH = Path(__file__).with_name("prototypes.npz")
 
 
-def prototypes(pattern: Pattern, settings: Settings) -> list[int]:
+def prototypes(pattern: "Pattern", settings: Settings) -> list[int]:
     """The number of each specimen's nearest prototype. Numbers rise with brightness.
 
     The prototypes are energies of the default wavelet and levels. With any other, the list is empty.

@@ -1,7 +1,5 @@
 """Region descriptors that ignore orientation, and the matching of described trees, after Thies et al."""
 
-from cbir.subtrees.comparison import MarkedTree, overlaps, whole_pairs, whole_score
-from cbir.subtrees.model import MODEL
-from cbir.subtrees.record import Record, Tree, describe
+import lazy_loader
 
-__all__ = ["MODEL", "MarkedTree", "Record", "Tree", "describe", "overlaps", "whole_pairs", "whole_score"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

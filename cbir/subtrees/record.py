@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 import hrag
 from cbir.subtrees.measuring import measure
-from cbir.subtrees.model import Floats, Model, shipped, unit
+from cbir.subtrees.model import Floats, shipped, unit
 from hrag.regions import strongest
 from hrag.walks import nearest_marked
 
@@ -89,9 +89,9 @@ class Tree:
         return unit(_LEVELS.take(self.nodes["descriptor"], axis=0).reshape(-1, DESCRIPTOR))
 
 
-def describe(grey: NDArray[np.uint8], regions: hrag.Regions, model: Model | None = None) -> Record:
+def describe(grey: NDArray[np.uint8], regions: hrag.Regions) -> Record:
     """Describe an image's regions. A turned or mirrored picture gives the same descriptors, rounding aside."""
-    model = model or shipped()
+    model = shipped()
     measured = measure(grey, regions, model.texture, model.words)
     descriptors = unit(model.region(measured))
     summary = unit(model.summary(measured[0, : model.words.size]))

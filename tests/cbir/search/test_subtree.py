@@ -3,7 +3,7 @@ import pytest
 from scipy.ndimage import gaussian_filter, rotate
 
 from benchmarks.memory import HeldPool, best_first
-from benchmarks.subtrees import held
+from benchmarks.subtrees import held, load, score_marked
 from cbir import subtrees
 from cbir.search import subtree
 from cbir.search.ranking import Example, Mark
@@ -114,3 +114,8 @@ def test_blank_pictures_and_empty_shortlists(images, mark):
         ranking = subtree.rank([Example(query, mark)], [], HeldPool([blank, images[0]]))
         assert ranking.scores.max() == pytest.approx(1, abs=1e-5)
         assert len(subtree.rank([Example(query, mark)], [], Filtered(images)).scores) == 0
+
+
+@pytest.mark.usefixtures("data")
+def test_ventricles_are_found_in_other_patients():
+    assert score_marked("heart", "anatomy", HeldPool(load("heart", "anatomy")[1]))["P@10 IoU>=0.5"] > 0.65

@@ -1,0 +1,12 @@
+from .comparison import Coupling as Coupling
+from .comparison import contributions as contributions
+from .comparison import similarity as similarity
+from .comparison import transport_bound as transport_bound
+from .drawing import draw as draw
+from .pattern import Pattern as Pattern
+from .pattern import capacity as capacity
+from .pattern import describe as describe
+from .pattern import pattern_type as pattern_type
+from .pattern import specimen_boxes as specimen_boxes
+from .vocabulary import MODEL as MODEL
+from .vocabulary import prototypes as prototypes
