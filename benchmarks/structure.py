@@ -57,7 +57,7 @@ def _same_place(like: Sequence[Example], unlike: Sequence[Example], pool: Pool) 
 def _scan_only(like: Sequence[Example], unlike: Sequence[Example], pool: Pool) -> Ranking:
     query = like[0].features
     finder = alignment.Finder(query.column("places"), query.blob("sketch"), np.array(like[0].mark.box))
-    found = [(finder.scan(row)[0], alignment.record.Places.unpack(row).size) for row in pool.column("places")]
+    found = [(finder.scan(row)[0], alignment.Places.unpack(row).size) for row in pool.column("places")]
     boxes = [start.box(finder.subject.sides) / np.tile(size, 2) for start, size in found]
     return Ranking(np.arange(len(found)), np.array([start.score for start, _ in found]), np.array(boxes))
 

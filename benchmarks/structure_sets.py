@@ -94,4 +94,4 @@ class Outlined:
         def search(path: str, box: Box) -> Iterator[tuple[str, Box]]:
             return (hit[:2] for hit in self.hits(method([self.marked(path, box)], [], self.pool)))
 
-        return protocol.score_regions(self.folder, search)
+        return {name: round(float(value), 3) for name, value in protocol.score_regions(self.folder, search).items()}

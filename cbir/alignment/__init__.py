@@ -2,6 +2,6 @@
 
 from cbir.alignment.finder import Finder
 from cbir.alignment.geometry import Placement, overlap
-from cbir.alignment.record import Record, Sketch, describe
+from cbir.alignment.record import Places, Record, Sketch, describe
 
-__all__ = ["Finder", "Placement", "Record", "Sketch", "describe", "overlap"]
+__all__ = ["Finder", "Placement", "Places", "Record", "Sketch", "describe", "overlap"]

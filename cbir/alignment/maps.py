@@ -27,7 +27,7 @@ class Pyramid:
     """A picture and its halvings, each made when first needed."""
 
     def __init__(self, grey: NDArray[np.uint8]) -> None:
-        self._levels = [np.require(grey, np.uint8, "CW")]
+        self._levels = [np.require(grey, np.uint8, ["C", "W"])]
         self.size = np.array(grey.shape[::-1], float)
         self.span = span(self.size)
 

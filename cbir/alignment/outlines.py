@@ -62,7 +62,7 @@ def settle(guess: Mask, grey: NDArray[np.uint8], regions: hrag.Regions, fits: Fl
         return guess
     border = sum(np.count_nonzero(np.diff(guess, axis=axis, prepend=False, append=False)) for axis in (0, 1))
     thickness = 2 * guess.sum() / border
-    depth = gaussian_filter(guess.astype(np.float32), _SLACK * thickness).clip(1e-3, 1 - 1e-3)
+    depth = gaussian_filter(guess.astype(np.float32), max(_SLACK * thickness, 1)).clip(1e-3, 1 - 1e-3)
     tones = grey // (256 // _TONES)
     inside, around = (
         gaussian_filter(np.bincount(tones[part], minlength=_TONES) / max(part.sum(), 1), 1) + 0.003

@@ -97,4 +97,4 @@ def _detail_grid(width: int, height: int) -> tuple[int, int]:
 
 
 def _shrunk(plane: Image.Image, columns: int, rows: int) -> bytes:
-    return np.rint(plane.resize((columns, rows), Image.Resampling.BOX)).astype(np.int8).tobytes()
+    return np.asarray(plane.resize((columns, rows), Image.Resampling.BOX)).round().astype(np.int8).tobytes()

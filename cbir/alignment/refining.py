@@ -30,7 +30,7 @@ class Refiner:
         logs, angles = (0, -math.log(stretch), math.log(stretch)), (0, -tilt, tilt) if tilt else (0,)
         changes = list(product(logs, logs, angles))
         self._changes = [turn(angle) @ np.diag(np.exp([x, y])) for x, y, angle in changes]
-        self._costs = np.float32([_STIFFNESS * (x * x + y * y + math.radians(angle) ** 2) for x, y, angle in changes])
+        self._costs = np.array([_STIFFNESS * (x * x + y * y + math.radians(angle) ** 2) for x, y, angle in changes])
         axes = list(np.linalg.inv(self._changes) * self._cell)
         self._templates = Templates(window, axes, [np.eye(2) * self._cell] * len(axes), _SAMPLES)
         middle = self._templates.reach + _SHIFT + 1
