@@ -1,9 +1,8 @@
 """Take the README's screenshot of the explorer: python -m scripts.draw_explorer
 
-Its radiographs are from FracAtlas (Abedeen et al., Scientific Data 10, 521, 2023), under CC BY 4.0.
+The brain is NiBabel's example4d, under the MIT licence.
 """
 
-import csv
 import io
 import tempfile
 from pathlib import Path
@@ -13,21 +12,25 @@ from PIL import Image
 from playwright.sync_api import expect
 
 import cbir
-from benchmarks.data import DATA
+import cbir.images
+from cbir.cli.demo import samples
 from cbir.web.server import Explorer
 from tests.browsers import chromium
 
 TARGET = Path(__file__).parents[1] / "docs" / "explorer.png"
-FOLDER = DATA / "radiographs"
-SHOWN = "IMG0001255.jpg"
-STRUCTURE = (0.41, 0.33, 0.66, 0.87)
+SHOWN = "slice 12.png"
+STRUCTURE = (0.42, 0.3, 0.58, 0.45)
 """The region whose box is most like this one, in fractions of the image, is marked."""
 
 
-def fill(archive: cbir.Archive) -> None:
-    rows = csv.DictReader((FOLDER / "labels.csv").read_text().splitlines())
-    paths = [FOLDER / row["path"] for row in rows if row["label"] == "hand/frontal"]
-    archive.add([FOLDER / "images" / SHOWN, *paths[::3]], FOLDER / "labels.csv")
+def fill(archive: cbir.Archive, folder: Path) -> None:
+    """Each slice becomes a file, since a search gives one result for a series."""
+    brain = next(iter(samples()))
+    for picture in cbir.images.read(brain, archive.settings, range(24)):
+        Image.fromarray(picture.grey[:, 16:112]).resize((384, 384), Image.BICUBIC).save(
+            folder / f"slice {picture.frame}.png"
+        )
+    archive.add(folder)
 
 
 def screenshot(archive: cbir.Archive) -> bytes:
@@ -44,5 +47,5 @@ def screenshot(archive: cbir.Archive) -> bytes:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, cbir.open(Path(folder) / "archive", idle=0) as opened:
-        fill(opened)
+        fill(opened, Path(folder))
         Image.open(io.BytesIO(screenshot(opened))).convert("RGB").save(TARGET, optimize=True)

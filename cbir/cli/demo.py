@@ -46,13 +46,13 @@ def demo(folder: str | None, location: str | None, as_json: bool) -> None:
     """Add sample images, or a FOLDER of your own, show a search, and open the explorer."""
     from cbir.server.location import data_folder
 
-    samples = {} if folder else _samples()
-    if samples and not location:  # Samples stay out of the archive that users fill.
+    labels = {} if folder else samples()
+    if labels and not location:  # Samples stay out of the archive that users fill.
         location = str(data_folder() / "demo")
     click.echo("Starting Neo4j and adding images. The first run also compiles, which takes a minute or two.", err=True)
     with options.opened(location, create=True) as archive:
-        report = archive.add(folder) if folder else _add_samples(archive, samples)
-        root = str(Path(folder).resolve()) if folder else next(iter(samples))
+        report = archive.add(folder) if folder else _add_samples(archive, labels)
+        root = str(Path(folder).resolve()) if folder else next(iter(labels))
         candidates = [image for image in archive.images() if Path(image.path).is_relative_to(root)]
         if not candidates:
             raise InputError(f"No image could be read in {root}. `cbir add --dry-run` says why.")
@@ -71,15 +71,16 @@ def demo(folder: str | None, location: str | None, as_json: bool) -> None:
             serve(archive, f"/search?like={query.id}")
 
 
-def _add_samples(archive: "Archive", samples: dict[str, str]) -> "Report":
+def _add_samples(archive: "Archive", labels: dict[str, str]) -> "Report":
     with tempfile.TemporaryDirectory() as scratch:
         table = Path(scratch, "labels.csv")
         with table.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows([("path", "label"), *samples.items()])
-        return archive.add(list(samples), table, slices=_SLICES)
+            csv.writer(file).writerows([("path", "label"), *labels.items()])
+        return archive.add(list(labels), table, slices=_SLICES)
 
 
-def _samples() -> dict[str, str]:
+def samples() -> dict[str, str]:
+    """The label of each sample that is installed, by its path."""
     found = {}
     for name, label in _SAMPLES.items():
         package = importlib.util.find_spec(name.partition("/")[0])
