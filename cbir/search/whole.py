@@ -10,7 +10,7 @@ from cbir import signature
 from cbir.search.ranking import Box, Correspondence, Example, Features, Pool, Ranking, combine
 from cbir.signature import fingerprints, framing
 
-_DEEP_SHARE = 0.55
+_DEEP_SHARE = 0.5
 _SHORTLIST = 200
 _CANDIDATE_PARTS = 32
 _MOST_PAIRS = 6

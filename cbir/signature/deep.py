@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,10 @@ from PIL import Image
 
 from cbir.errors import InputError
 from cbir.signature import framing
+from cbir.signature.vocabulary import Floats
 
 DEFAULT = "facebook/dinov2-small"
+SHIPPED = Path(__file__).with_name("head.npz")
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,8 @@ class Network:
     processor: Any
     model: Any
 
-    def describe(self, grey: NDArray[np.uint8]) -> NDArray[np.float32]:
+    def summaries(self, grey: NDArray[np.uint8]) -> Floats:
+        """Rows of unit length: the model's own summary and, from a transformer, the mean of its patches."""
         import torch
 
         # The processor resizes, crops and normalises as its model expects. The margin is for its crop to take.
@@ -28,8 +32,27 @@ class Network:
         with torch.inference_mode():
             states = self.model(**inputs.to(self.model.dtype)).last_hidden_state[0].float()
         # A transformer gives tokens, its summary first. A convolutional network gives a map for each channel.
-        vector = states[0] if states.ndim == 2 else states.mean((1, 2))
-        return torch.nn.functional.normalize(vector, dim=0).numpy()
+        if states.ndim == 2:
+            return torch.nn.functional.normalize(torch.stack([states[0], states[1:].mean(0)])).numpy()
+        return torch.nn.functional.normalize(states.mean((1, 2))[None]).numpy()
+
+
+@dataclass(frozen=True)
+class Head:
+    """A projection of the default model's summaries, fitted as the signature's is."""
+
+    projection: Floats
+    centre: Floats
+
+    def __call__(self, summaries: Floats) -> Floats:
+        vector = self.projection @ summaries.ravel() - self.centre
+        return vector / np.linalg.norm(vector)
+
+
+@cache
+def shipped_head() -> Head:
+    with np.load(SHIPPED) as file:
+        return Head(**file)
 
 
 @cache
@@ -45,7 +68,7 @@ def load(model_name: str) -> Network:
         processor = transformers.AutoImageProcessor.from_pretrained(model_name, trust_remote_code=False)
         model = transformers.AutoModel.from_pretrained(model_name, trust_remote_code=False)
         network = Network(processor, model.to(torch.float32).eval())
-        network.describe(np.zeros((1, 1), np.uint8))
+        network.summaries(np.zeros((1, 1), np.uint8))
     except Exception as error:  # transformers has no root exception, and an unsuitable model fails in its own way
         reason = str(error).strip().partition("\n")[0]
         raise InputError(
@@ -55,6 +78,7 @@ def load(model_name: str) -> Network:
     return network
 
 
-def describe(grey: NDArray[np.uint8], model_name: str) -> NDArray[np.float32]:
-    """A unit vector, as long as the model is wide."""
-    return load(model_name).describe(grey)
+def describe(grey: NDArray[np.uint8], model_name: str) -> Floats:
+    """A unit vector: 128 long for the default model, and for any other as long as the model is wide."""
+    summaries = load(model_name).summaries(grey)
+    return shipped_head()(summaries) if model_name == DEFAULT else summaries[0]

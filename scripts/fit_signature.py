@@ -1,0 +1,129 @@
+"""Fit the models of cbir.signature: `python -m scripts.fit_signature`. It needs the `bench` extra.
+
+The data, used without its labels, is CC BY 4.0: FracAtlas (Abedeen et al., Scientific Data 10, 521, 2023) and
+VQA-Med 2019 (Ben Abacha et al., from MedPix). DINOv2-small (Oquab et al., 2023; Apache 2.0) helps to say which of
+these images are neighbours. None of its weights is in the model. Raise `cbir.signature.MODEL` after fitting.
+"""
+
+import copy
+import hashlib
+import tempfile
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+import scipy.linalg
+from numpy.typing import NDArray
+from sklearn.cluster import KMeans
+from sklearn.decomposition import PCA
+from sklearn.neighbors import kneighbors_graph
+from sklearn.preprocessing import normalize
+
+from benchmarks.data import DATA
+from benchmarks.memory import pictures
+from cbir.signature import deep, descriptor, windows
+from cbir.signature.descriptor import Model, fisher_vector
+from cbir.signature.vocabulary import Floats, Vocabulary, embed
+from scripts.disturbances import Warp, degrade
+
+Greys = Sequence[NDArray[np.uint8]]
+
+SETS = "radiographs", "mixed"
+AXES, COMPONENTS = 45, 256
+REDUCED, LENGTH = 1024, 128
+COPIES, NEIGHBOURS = 4, 10
+
+
+def fit_vocabulary(greys: Greys, random: np.random.Generator) -> Vocabulary:
+    """Principal axes and a mixture, from 50 windows of each of 800 pictures."""
+    samples = []
+    for number in random.permutation(len(greys))[:800]:
+        cut = windows.cut(greys[number])
+        odds = cut.weights.astype(float) + 1e-9
+        chosen = random.choice(len(odds), 50, replace=False, p=odds / odds.sum())
+        samples.append((cut.histograms[chosen], cut.weights[chosen], cut.places[chosen]))
+    histograms, weights, places = map(np.concatenate, zip(*samples, strict=True))
+    axes = PCA(AXES).fit(np.vstack([histograms, histograms[:, windows.MIRRORED]])).components_.T.copy()
+    points = embed(windows.Windows(histograms, weights, places, (0, 0, 1, 1)), axes)
+    clusters = KMeans(COMPONENTS, init="random", n_init=1, max_iter=15, random_state=0).fit(points)
+    variances = np.stack([points[clusters.labels_ == number].var(0) for number in range(COMPONENTS)])
+    priors = np.bincount(clusters.labels_) / len(points)
+    return Vocabulary(axes, clusters.cluster_centers_, variances + 0.02 * points.var(0), priors.astype(np.float32))
+
+
+def disturb(grey: NDArray[np.uint8], random: np.random.Generator) -> NDArray[np.uint8]:
+    """A copy that is warped or cropped, and degraded."""
+    if random.random() < 0.6:
+        return degrade(Warp.draw(grey.shape, random)(grey), random)
+    (top, left), (bottom, right) = (random.uniform(0, 0.25, (2, 2)) * grey.shape).astype(int)
+    return degrade(grey[top : len(grey) - bottom, left : grey.shape[1] - right], random)
+
+
+def discriminate(total: NDArray, within: NDArray, caution: float = 0.05) -> Floats:
+    """The directions with the most scatter in all for the least scatter among what should stay together."""
+    within = within * len(within) / within.trace() + caution * np.eye(len(within))
+    ratios, directions = scipy.linalg.eigh(total, within)
+    return (directions[:, -LENGTH:] / ratios[-LENGTH:] ** 0.1).astype(np.float32)
+
+
+def neighbour_scatter(points: Floats, judged: Floats) -> NDArray:
+    """The scatter of the differences between points that are nearest to one another in `judged`."""
+    graph = kneighbors_graph(judged, NEIGHBOURS)
+    graph = graph + graph.T
+    return points.T @ (np.asarray(graph.sum(1)) * points - graph @ points) * 2 / graph.sum()
+
+
+def fit(greys: Greys, summaries: Floats) -> tuple[Model, deep.Head]:
+    """Keep each picture near its disturbed copies, and then also near its neighbours by both descriptors together."""
+    random = np.random.default_rng(0)
+    vocabulary = fit_vocabulary(greys, random)
+    vectors = np.stack([fisher_vector(vocabulary, grey) for grey in greys])
+    reduction = PCA(REDUCED, svd_solver="randomized", iterated_power=1, random_state=0).fit(vectors)
+    views = [reduction.transform(vectors)]
+    for _ in range(COPIES):
+        views.append(reduction.transform(np.stack([fisher_vector(vocabulary, disturb(g, random)) for g in greys])))
+    points = np.mean(views, axis=0)
+    differences = np.concatenate(views - points)
+    total, within = np.cov(points.T), np.cov(differences.T)
+
+    directions = discriminate(total, within)
+    teacher = summaries[:, 0]
+    whitening = PCA(LENGTH, random_state=0).fit(teacher)
+    taught = normalize(whitening.transform(teacher) / whitening.explained_variance_**0.2)
+    for _ in range(2):
+        judged = np.hstack([normalize(views[0] @ directions), taught])
+        directions = discriminate(total, within + neighbour_scatter(points, judged))
+    projection = directions.T @ reduction.components_
+
+    # The patches' mean says less than the class token, so `caution` is made to weigh more on it.
+    weights = np.repeat(np.float32([1, 0.7]), summaries.shape[2])
+    tokens = summaries.reshape(len(greys), -1)
+    head = discriminate(np.cov((tokens * weights).T), neighbour_scatter(tokens * weights, judged), 0.3).T * weights
+    return Model(vocabulary, projection, projection @ reduction.mean_), deep.Head(head, head @ tokens.mean(0))
+
+
+def cache_path(name: str, greys: Greys) -> Path:
+    digest = hashlib.sha1(b"".join(grey.tobytes() for grey in greys)).hexdigest()
+    return Path(tempfile.gettempdir(), f"cbir-{name}-{digest}.npy")
+
+
+def deep_summaries(greys: Greys) -> Floats:
+    """The default deep model's summaries, computed in bfloat16 to save time, and kept in the temp folder."""
+    path = cache_path("deep", greys)
+    if not path.exists():
+        network = deep.load(deep.DEFAULT)
+        network = replace(network, model=copy.deepcopy(network.model).bfloat16())
+        np.save(path, [network.summaries(grey) for grey in greys])
+    return np.load(path)
+
+
+def main() -> None:
+    greys = [picture.grey for name in SETS for _, picture in pictures(DATA / name)]
+    model, head = fit(greys, deep_summaries(greys))
+    model.save(descriptor.SHIPPED)
+    np.savez(deep.SHIPPED, **asdict(head))
+
+
+if __name__ == "__main__":
+    main()
