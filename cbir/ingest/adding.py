@@ -26,7 +26,7 @@ from cbir.store.store import Store
 
 Listener = Callable[[Progress], object]
 _FRAMES_A_JOB = 16
-_REGIONS_A_TRANSACTION = 4096
+_REGIONS_A_TRANSACTION = 1024
 _SPARE_BYTES = 100e6
 _PAGE_CACHE_BYTES = 1.1e9
 

@@ -43,6 +43,15 @@ class Outcome:
     replaced: list[Replaced] = field(default_factory=list)
 
 
+# The driver formats every parameter for its log, even when that is off, which takes longer than sending them.
+class _Column(list):
+    __repr__ = object.__repr__
+
+
+class _Bytes(dict):
+    __repr__ = object.__repr__
+
+
 _PRESENT = """
 UNWIND range(0, size($paths) - 1) AS n MATCH (i:Image {path: $paths[n]}) WHERE i.frame = $frames[n]
 RETURN n, properties(i)
@@ -126,16 +135,16 @@ def _insert(transaction: graph.Transaction, entry: Entry, properties: dict[str, 
     analysis, image_id = entry.analysis, properties["id"]
     data: dict[str, Any] = {name: arrays.pack(column) for name, column in analysis.columns.items()}
     data |= analysis.blobs | {"vector": analysis.columns["signature"].tolist(), "deep_model": settings.deep}
-    first, second = analysis.neighbors.T.tolist()
+    first, second = map(_Column, analysis.neighbors.T.tolist())
     transaction.run(
         _create(tuple(analysis.regions)),
         id=image_id,
         image=properties,
-        data=data,
-        parent=analysis.parent.tolist(),
+        data=_Bytes(data),
+        parent=_Column(analysis.parent.tolist()),
         first=first,
         second=second,
-        **{key: column.tolist() for key, column in analysis.regions.items()},
+        **{key: _Column(column.tolist()) for key, column in analysis.regions.items()},
     )
     _attach(transaction, image_id, entry.lineage)
 

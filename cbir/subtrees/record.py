@@ -14,8 +14,8 @@ from hrag.walks import nearest_marked
 
 DESCRIPTOR = 60
 """Numbers that describe a region. Each is packed into four bits."""
-FEATURES = 16
-"""So many of them are given for nearest-region questions."""
+FEATURES = 14
+"""So many of them are given for nearest-region questions: the most that fit one record of Neo4j's array store."""
 FINE, COARSE = 256, 48
 """The most regions among which a mark is sought, and by which whole images are compared."""
 
