@@ -73,7 +73,7 @@ def build(
 
 
 def _evidence(features: Features) -> np.ndarray:
-    """Each pixel's evidence of a boundary: its steepness as a share of the greatest, in integers, plus a small floor."""
+    """Each pixel's evidence of a boundary: its steepness as an integer share of the greatest, plus a floor."""
     steepness = filters.steepness(features.shading)
     return (steepness * (2**20 / max(steepness.max(), 1))).astype(np.int32, order="C") + 2**12
 

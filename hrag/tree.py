@@ -13,7 +13,7 @@ from hrag.regions import Regions, prune, strongest
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tree(Hierarchy):
-    """Every region that merging made: the leaves first (pixels row by row, or basins), then each father after his sons."""
+    """Every region that merging made: first the leaves (pixels row by row, or basins), and a father after his sons."""
 
     parent: np.ndarray
     iteration: np.ndarray

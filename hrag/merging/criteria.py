@@ -1,6 +1,6 @@
 """What it costs to merge two regions: quickly in floats, and exactly where floats cannot tell two costs apart.
 
-Row `r` of `sums` holds a region's area and then its integer sum of each feature. For areas a and b, the means of a
+Row `r` of `sums` holds a region's AREA and then its integer sum of each feature. For areas a and b, the means of a
 feature differ by `gap / (a b)`, with the integer `gap = sum_a b - sum_b a`. So every cost is a ratio of integers:
 
     (the sum of gap² over the features) * evidence⁴ / (u * v * length⁶)
@@ -11,6 +11,7 @@ No cost falls when a region grows and keeps its mean, which the kernel's lazy bo
 import numpy as np
 
 from hrag.merging.inline import step
+from hrag.merging.layout import AREA
 
 NAMES = ("mean", "ward", "boundary")
 MEAN, WARD, BOUNDARY = range(3)
@@ -32,7 +33,7 @@ Pair = tuple[int, int, int]
 def _factors(criterion: int, sums: np.ndarray, borders: np.ndarray, pair: Pair) -> tuple[int, int, int, int]:
     """The u, v, evidence and length of the formula above."""
     a, b, edge = pair
-    product, total = sums[a, 0] * sums[b, 0], sums[a, 0] + sums[b, 0]
+    product, total = sums[a, AREA] * sums[b, AREA], sums[a, AREA] + sums[b, AREA]
     if criterion == BOUNDARY:
         return total, total, borders[edge, EVIDENCE], borders[edge, LENGTH]
     return product, total if criterion == WARD else product, 1, 1
@@ -42,7 +43,7 @@ def _factors(criterion: int, sums: np.ndarray, borders: np.ndarray, pair: Pair) 
 def _gap(sums: np.ndarray, a: int, b: int, column: int) -> int:
     """The products may wrap round: their difference is right as long as it fits in 63 bits itself."""
     return np.int64(
-        np.uint64(sums[a, column]) * np.uint64(sums[b, 0]) - np.uint64(sums[b, column]) * np.uint64(sums[a, 0])
+        np.uint64(sums[a, column]) * np.uint64(sums[b, AREA]) - np.uint64(sums[b, column]) * np.uint64(sums[a, AREA])
     )
 
 
@@ -50,7 +51,7 @@ def _gap(sums: np.ndarray, a: int, b: int, column: int) -> int:
 def squared_gaps(sums: np.ndarray, a: int, b: int) -> float:
     """The squared distance between two regions' means, times the square of both areas."""
     total = 0.0
-    for column in range(1, sums.shape[1]):
+    for column in range(AREA + 1, sums.shape[1]):
         gap = float(_gap(sums, a, b, column))
         total += gap * gap
     return total
@@ -90,7 +91,7 @@ def _cross_product(
     """Write the first cost's numerator times the second's denominator, lowest digit first."""
     for place in range(DIGITS):
         number[place] = 0
-    for column in range(1, sums.shape[1]):
+    for column in range(AREA + 1, sums.shape[1]):
         gap = abs(_gap(sums, one[0], one[1], column))
         for i in range(3):
             for j in range(3):

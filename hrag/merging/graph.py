@@ -2,10 +2,11 @@
 
 Edge `e` is the two arrows `2e` and `2e + 1`, one in the list of each of its regions.
 
-When a region grows, all of its edges change their cost. A region with many neighbours mostly swallows small ones
-and hardly moves, so it is given *slack*: a distance that its mean may drift before its edges are priced again. Until
-then an edge waits in the bucket of the least cost that the slack allows. Only edges in the heap need their true
-cost, and the region keeps a short list of these, which it *watches*.
+When a region grows, all of its edges change their cost, and a region with few neighbours prices them all again. A
+*crowded* one mostly swallows small regions and hardly moves, so it only adds the drift of its mean to an odometer.
+Each of its edges allows some drift, the more the further its cost is above the queue's level, and waits in the
+bucket of the least cost that this drift could lead to. The edges of tier `t` allow less than `4**t` ticks, and are
+priced again whenever the odometer passes a multiple of that. So an edge is priced a logarithmic number of times.
 """
 
 from typing import NamedTuple
@@ -14,25 +15,13 @@ import numpy as np
 
 from hrag.merging import criteria, queue
 from hrag.merging.criteria import BOUNDARY, EVIDENCE, LENGTH, ROUNDING, Pair
-from hrag.merging.inline import step
-from hrag.merging.queue import IN_HEAP, NONE, OPENED, Queue
+from hrag.merging.inline import prefetch, step
+from hrag.merging.layout import AREA, NONE
+from hrag.merging.queue import IN_HEAP, LEVEL, Queue
 
-UNWATCHED = -2
-ARROW = np.dtype([("target", "i4"), ("next", "i4"), ("next_watched", "i4")])
-"""The target of a deleted edge's arrows is NONE. They leave their lists when these are next walked."""
-REGION = np.dtype(
-    [
-        ("slack", "f8"),
-        ("seen_by", "i4"),  # the tree node whose scan last met this region,
-        ("seen_along", "i4"),  # and the edge by which it did
-        ("first", "i4"),  # the head of the list of arrows
-        ("first_watched", "i4"),
-        ("first_priced", "i4"),  # the arrows before this one were taken over in this iteration
-        ("degree", "i4"),  # the length of the list
-        ("node", "i4"),  # the region's number in the tree
-        ("leader", "i4"),  # the region that swallows this one, or itself
-    ]
-)
+TIERS = 32
+TICK = 2.0**-20
+"""The odometer's step, in the features' integer units."""
 
 
 class Graph(NamedTuple):
@@ -41,6 +30,9 @@ class Graph(NamedTuple):
     sums: np.ndarray
     arrows: np.ndarray
     borders: np.ndarray
+    crowds: np.ndarray
+    tiers: np.ndarray
+    """Linked lists. Entry 0 ends them, entry 1 + i is arrow i, and then come the heads of each crowd's TIERS."""
     queue: Queue
 
 
@@ -54,7 +46,7 @@ def attach(graph: Graph, arrow: int, region: int) -> None:
     """Make an arrow start from a region."""
     owner = graph.regions[region]
     graph.arrows[arrow ^ 1].target = region
-    graph.arrows[arrow].next, graph.arrows[arrow].next_watched = owner.first, UNWATCHED
+    graph.arrows[arrow].next = owner.first
     owner.first = arrow
     owner.degree += 1
 
@@ -89,33 +81,64 @@ def fuse_doubles(graph: Graph, edge: int) -> None:
 
 @step
 def price(graph: Graph, edge: int) -> None:
-    """Put an edge in the heap at its cost, or see that its bucket is no later than its regions' slack allows."""
+    """Put an edge in the heap at its cost, or in a bucket no later than its cost can become unnoticed."""
     a, b, _ = pair = pair_of(graph, edge)
     gaps = criteria.squared_gaps(graph.sums, a, b)
     top, bottom = criteria.ratio(graph.criterion, graph.sums, graph.borders, pair, gaps)
-    least = cost = top / bottom
-    slack = graph.regions[a].slack + graph.regions[b].slack
-    if slack > 0 and gaps > 0:
-        share = max(1 - ROUNDING - slack * graph.sums[a, 0] * graph.sums[b, 0] / np.sqrt(gaps), 0.0)
-        least *= share * share
-    bucket, present = queue.bucket_of(graph.queue, least), graph.queue.slots[edge].bucket
-    if bucket >= present:
-        return
-    due = bucket <= graph.queue.state[OPENED]
-    if not (due and present == IN_HEAP):
-        queue.remove(graph.queue, edge)
-    if due:
-        queue.put_in_heap(graph.queue, edge, cost)
-        if slack > 0:
-            _watch(graph, b, 2 * edge)
-            _watch(graph, a, 2 * edge + 1)
-    else:
-        queue.put_in_bucket(graph.queue, edge, bucket)
+    cost = top / bottom
+    bucket, level = np.int64(queue.bucket_of(graph.queue, cost)), np.int64(graph.queue.state[LEVEL])
+    crowded = (graph.regions[a].crowd != NONE) + (graph.regions[b].crowd != NONE)
+    if crowded:
+        tier = 0
+        if bucket > level + 1:
+            distance = np.sqrt(gaps) / (graph.sums[a, AREA] * graph.sums[b, AREA] * TICK)
+            octaves = (bucket - level - 1) / (1 << 52 - graph.queue.shift)
+            # Allow a drift that leaves the bound nearer to the cost than to the level.
+            tier = max(queue.exponent(distance * min(octaves, 1.0) / (8 * crowded)) >> 1, 0)
+            share = 1 - ROUNDING - crowded * (1 << 2 * tier) / distance if tier else 1.0
+            bucket = max(queue.bucket_of(graph.queue, cost * share * share), level + 1)
+        _join_tier(graph, b, 2 * edge, tier)
+        _join_tier(graph, a, 2 * edge + 1, tier)
+    present = graph.queue.slots[edge].bucket
+    if bucket < present:
+        if bucket > level or present != IN_HEAP:
+            queue.remove(graph.queue, edge)
+        if bucket > level:
+            queue.put_in_bucket(graph.queue, edge, bucket)
+        else:
+            queue.put_in_heap(graph.queue, edge, cost)
 
 
 @step
-def _watch(graph: Graph, region: int, arrow: int) -> None:
-    owner = graph.regions[region]
-    if owner.slack > 0 and graph.arrows[arrow].next_watched == UNWATCHED:
-        graph.arrows[arrow].next_watched = owner.first_watched
-        owner.first_watched = arrow
+def _head(graph: Graph, crowd: int, tier: int) -> int:
+    return np.uint32(1 + len(graph.arrows) + crowd * TIERS + tier)
+
+
+@step
+def _join_tier(graph: Graph, region: int, arrow: int, tier: int) -> None:
+    if graph.regions[region].crowd == NONE:
+        return
+    tiers, head = graph.tiers, _head(graph, graph.regions[region].crowd, tier)
+    link = tiers[arrow + 1]
+    if link.before:
+        tiers[link.before].after, tiers[link.after].before = link.after, link.before
+    link.before, link.after = head, tiers[head].after
+    tiers[head].after = tiers[link.after].before = arrow + 1
+
+
+@step
+def expire(graph: Graph, number: int, arrows: np.ndarray, stale: int) -> int:
+    """Add to the `stale` arrows those of a crowd whose tiers ran out since its odometer was last read."""
+    crowd, tier = graph.crowds[number], 0
+    passed, crowd.last_reading = crowd.odometer ^ crowd.last_reading, crowd.odometer
+    while passed >> 2 * tier:
+        head = graph.tiers[_head(graph, number, tier)]
+        entry, head.after = head.after, 0
+        while entry:
+            arrows[stale] = entry - 1
+            prefetch(graph.arrows, entry - 1)
+            stale += 1
+            graph.tiers[entry].before = 0
+            entry = graph.tiers[entry].after
+        tier += 1
+    return stale

@@ -1,16 +1,22 @@
 """Merge every cheapest pair of adjacent regions, again and again, until one region is left."""
 
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
 import numpy as np
 
 from hrag.compiled import kernel
 from hrag.merging import criteria, queue
 from hrag.merging.criteria import BOUNDARY, ROUNDING
-from hrag.merging.graph import ARROW, REGION, UNWATCHED, Graph, attach, delete, fuse, fuse_doubles, pair_of, price
-from hrag.merging.inline import step
-from hrag.merging.queue import NONE, OPENED, SIZE
+from hrag.merging.graph import TICK, TIERS, Graph, attach, delete, expire, fuse, fuse_doubles, pair_of, price
+from hrag.merging.inline import prefetch, step
+from hrag.merging.layout import AREA, ARROW, CROWD, LINK, NONE, REGION, SLOT, rows
+from hrag.merging.queue import ABSENT, SIZE
 
-CROWD = 32
-"""A region with more neighbours than this is given slack."""
+MANY = 64
+"""A region with more neighbours than this is crowded from then on."""
 
 
 def merge(
@@ -25,19 +31,48 @@ def merge(
 ) -> int:
     """Finish a tree that has `count` nodes so far, and return how many it has in the end.
 
-    The present regions are the tree's `nodes`. `pairs` says which of them touch, and `criteria` describes `sums` and
-    `borders`, which are used up. `parent` and `iteration` need room for the new nodes.
+    The present regions are the tree's `nodes`. `pairs` says which of them touch, and `sums` holds each one's area and
+    sums of features, and `borders` is as in `criteria`. `parent` and `iteration` need room for the new nodes.
     """
-    edges = len(pairs)
-    regions, arrows = np.zeros(len(nodes), REGION), np.empty(2 * edges, ARROW)
-    graph = Graph(criteria.NAMES.index(criterion), regions, sums, arrows, borders, queue.empty(edges))
-    work = np.empty((2, 2 * edges + 1), np.int32)
-    return _merge(
-        graph, pairs, nodes, parent, iteration, count, work[0], work[1], np.empty((2, criteria.DIGITS), np.int64), CROWD
+    if len(nodes) == 1:
+        return count
+    region_rows, edge_rows = rows(len(nodes), REGION.itemsize + sums[0].nbytes), rows(len(pairs), SLOT.itemsize)
+    region_rows.view(np.int64)[:, AREA:] = sums
+    del sums
+    # A region becomes crowded with more than MANY arrows that no crowded region has held.
+    crowds = np.zeros(2 * len(pairs) // MANY, CROWD)
+    graph = Graph(
+        criteria.NAMES.index(criterion),
+        region_rows[:, : REGION.itemsize].view(REGION)[:, 0],
+        region_rows.view(np.int64),
+        edge_rows.ravel().view(ARROW),
+        borders,
+        crowds,
+        np.zeros(1 + 2 * len(pairs) + len(crowds) * TIERS, LINK),
+        queue.empty(edge_rows.ravel().view(SLOT)),
     )
+    room = (
+        np.empty(4 * len(pairs), np.uint32),
+        np.empty(len(nodes), np.uint32),
+        np.empty((2, criteria.DIGITS), np.int64),
+    )
+    return _run(graph, pairs, nodes, parent, iteration, count, MANY, room)
 
 
-@kernel
+def _compile(sources: int) -> Callable[..., int]:
+    """Numba renews a cached kernel when its own file or its closure changes, but not when another file's step does."""
+
+    @kernel
+    def run(*arguments: Any) -> int:
+        return _merge(*arguments) if sources >= 0 else 0
+
+    return run
+
+
+_run = _compile(zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))))
+
+
+@step
 def _merge(
     graph: Graph,
     pairs: np.ndarray,
@@ -45,42 +80,29 @@ def _merge(
     parent: np.ndarray,
     iteration: np.ndarray,
     count: int,
-    edges: np.ndarray,
-    members: np.ndarray,
-    digits: np.ndarray,
-    crowd: int,
+    many: int,
+    room: tuple[np.ndarray, np.ndarray, np.ndarray],
 ) -> int:
+    arrows, members, digits = room
+    waiting = graph.queue
     _connect(graph, pairs, nodes)
     for edge in range(len(pairs)):
-        edges[edge] = edge
-    stale, left, now = len(pairs), len(nodes), iteration[count - 1]
+        arrows[edge] = 2 * edge
+    stale, left, crowds, now = len(pairs), len(nodes), 0, iteration[count - 1]
     while left > 1:
-        for index in range(stale):
-            if graph.arrows[2 * edges[index]].target != NONE:
-                price(graph, edges[index])
-        stale = _open_bucket(graph, edges)
+        _price_all(graph, arrows, stale)
+        rivals = queue.bucket_of(waiting, waiting.heap[0].cost * (1 + ROUNDING) if waiting.state[SIZE] else np.inf)
+        stale = queue.raise_level(waiting, rivals, arrows)
         if stale:
             continue
         now += 1
-        tied = _cheapest(graph, edges, digits)
-        swallowed = _group(graph, edges, tied, members)
+        swallowed = _group(graph, arrows, _cheapest(graph, arrows, digits), members)
         left -= swallowed
-        leaders = 0
-        for index in range(swallowed):
-            member = members[index]
-            leader = _leader(graph, member)
-            grown = graph.regions[leader]
-            if iteration[grown.node] != now:
-                parent[grown.node] = parent[count] = count
-                iteration[count] = now
-                grown.node, grown.first_priced = count, grown.first
-                count += 1
-                members[leaders] = leader
-                leaders += 1
-            parent[graph.regions[member].node] = grown.node
-            _swallow(graph, leader, member, crowd)
+        leaders = _unite(graph, members, swallowed, parent, count)
         for index in range(leaders):
-            stale = _scan(graph, members[index], edges, stale)
+            parent[count], iteration[count] = count, now
+            count += 1
+            stale, crowds = _review(graph, members[index], many, crowds, arrows, stale)
     return count
 
 
@@ -88,36 +110,33 @@ def _merge(
 def _connect(graph: Graph, pairs: np.ndarray, nodes: np.ndarray) -> None:
     for index in range(len(nodes)):
         region = graph.regions[index]
-        region.first = region.first_watched = region.seen_by = NONE
-        region.node, region.leader = nodes[index], index
+        region.first = region.crowd = region.seen_by = NONE
+        region.node, region.leader, region.degree = nodes[index], index, 0
     for arrow in range(2 * len(pairs)):
-        attach(graph, arrow, np.int64(pairs[arrow >> 1, arrow & 1]))
+        attach(graph, arrow, np.uint32(pairs[arrow >> 1, arrow & 1]))
+        graph.queue.slots[arrow >> 1].bucket = ABSENT
 
 
 @step
-def _open_bucket(graph: Graph, edges: np.ndarray) -> int:
-    """Take out the edges of the next bucket that could rival the top of the heap, and count them."""
-    waiting = graph.queue
-    last = queue.bucket_of(waiting, waiting.heap[0].cost * (1 + ROUNDING) if waiting.state[SIZE] else np.inf)
-    bucket, edge, found = waiting.state[OPENED], NONE, 0
-    while edge == NONE and bucket < last:
-        bucket += 1
-        edge = waiting.heads[bucket]
-    waiting.state[OPENED] = bucket
-    while edge != NONE:
-        edges[found] = edge
-        found += 1
-        waiting.slots[edge].bucket = queue.ABSENT
-        edge = waiting.slots[edge].after
-    return found
+def _price_all(graph: Graph, arrows: np.ndarray, count: int) -> None:
+    """Price the edges of some arrows, asking for the edges and regions further down the list meanwhile."""
+    for index in range(count):
+        if count > 16:
+            prefetch(graph.arrows, arrows[min(index + 12, count - 1)])
+            ahead = arrows[min(index + 6, count - 1)]
+            prefetch(graph.sums, graph.arrows[ahead].target)
+            prefetch(graph.sums, graph.arrows[ahead ^ 1].target)
+            prefetch(graph.tiers, ahead + 1)
+        if graph.arrows[arrows[index]].target != NONE:
+            price(graph, arrows[index] >> 1)
 
 
 @step
 def _cheapest(graph: Graph, edges: np.ndarray, digits: np.ndarray) -> int:
     """List the edges of exactly the least cost, and count them. They are the top of the heap, but for rounding."""
-    heap, size = graph.queue.heap, graph.queue.state[SIZE]
+    heap, size = graph.queue.heap, np.int64(graph.queue.state[SIZE])
     limit = heap[0].cost * (1 + ROUNDING)
-    edges[0] = 0
+    edges[0] = 0  # a position in the heap, until it has been visited
     visited, found = 0, 1
     while visited < found:
         for child in range(2 * edges[visited] + 1, min(2 * edges[visited] + 3, size)):
@@ -146,13 +165,16 @@ def _leader(graph: Graph, region: int) -> int:
 
 @step
 def _group(graph: Graph, edges: np.ndarray, tied: int, members: np.ndarray) -> int:
-    """Give each connected group of tied edges the leader with most neighbours. List the others, and count them."""
+    """Give each connected group of tied edges its most crowded region as leader. List the others, and count them."""
     found = 0
     for index in range(tied):
+        prefetch(graph.sums, graph.arrows[2 * edges[min(index + 4, tied - 1)]].target)
+        prefetch(graph.sums, graph.arrows[2 * edges[min(index + 4, tied - 1)] + 1].target)
         a, b, _ = pair_of(graph, edges[index])
         a, b = _leader(graph, a), _leader(graph, b)
         if a != b:
-            if graph.regions[a].degree < graph.regions[b].degree:
+            one, other = graph.regions[a], graph.regions[b]
+            if (one.crowd != NONE, one.degree) < (other.crowd != NONE, other.degree):
                 a, b = b, a
             graph.regions[b].leader = a
             members[found] = b
@@ -161,21 +183,34 @@ def _group(graph: Graph, edges: np.ndarray, tied: int, members: np.ndarray) -> i
 
 
 @step
-def _swallow(graph: Graph, leader: int, member: int, crowd: int) -> None:
-    """Hand a member's pixels and edges to its leader, and charge the drift of the mean to the leader's slack."""
-    grown, sums = graph.regions[leader], graph.sums
-    if grown.degree > crowd or grown.slack > 0:
-        drift = np.sqrt(criteria.squared_gaps(sums, leader, member)) / (
-            sums[leader, 0] * (sums[leader, 0] + sums[member, 0])
-        )
-        grown.slack = grown.slack * (1 - ROUNDING) - drift
-        if grown.slack <= 0:
-            # Enough for √degree more such steps: this balances full scans against the length of the watched list.
-            grown.slack = np.sqrt(grown.degree) * drift if grown.degree > crowd else 0.0
-            grown.first_priced = NONE
-    else:
-        grown.first_priced = NONE
-    for column in range(sums.shape[1]):
+def _unite(graph: Graph, members: np.ndarray, swallowed: int, parent: np.ndarray, count: int) -> int:
+    """Make each group a tree node, from `count` on. List the leaders in place of the members, and count them."""
+    leaders = 0
+    for index in range(swallowed):
+        member = members[index]
+        prefetch(graph.arrows, graph.regions[members[min(index + 2, swallowed - 1)]].first)
+        leader = _leader(graph, member)
+        grown = graph.regions[leader]
+        if grown.node < count:
+            prefetch(graph.arrows, grown.first)
+            parent[grown.node] = count + leaders
+            grown.node, grown.old_first = count + leaders, grown.first
+            members[leaders] = leader
+            leaders += 1
+        parent[graph.regions[member].node] = grown.node
+        _swallow(graph, leader, member)
+    return leaders
+
+
+@step
+def _swallow(graph: Graph, leader: int, member: int) -> None:
+    """Hand a member's pixels and edges to its leader."""
+    crowd, sums = graph.regions[leader].crowd, graph.sums
+    if crowd != NONE:
+        areas = sums[leader, AREA] * (sums[leader, AREA] + sums[member, AREA])
+        drift = np.sqrt(criteria.squared_gaps(sums, leader, member)) / areas
+        graph.crowds[crowd].odometer += int(drift * (1 + ROUNDING) / TICK) + 1
+    for column in range(AREA, sums.shape[1]):
         sums[leader, column] += sums[member, column]
     arrow = graph.regions[member].first
     while arrow != NONE:
@@ -183,39 +218,58 @@ def _swallow(graph: Graph, leader: int, member: int, crowd: int) -> None:
         if target == leader:
             delete(graph, arrow >> 1)
         elif target != NONE:
+            prefetch(graph.sums, target)
             attach(graph, arrow, leader)
+            if graph.regions[member].crowd != NONE:
+                graph.tiers[arrow + 1].before = 0
         arrow = following
 
 
 @step
-def _scan(graph: Graph, leader: int, edges: np.ndarray, stale: int) -> int:
-    """Tidy the list of a region that grew, and add to the `stale` edges those of its own that need a new price."""
+def _review(graph: Graph, leader: int, many: int, crowds: int, listed: np.ndarray, stale: int) -> tuple[int, int]:
+    """List the arrows of a grown region that need a new price. Returns the new counts of these and of crowds."""
+    grown = graph.regions[leader]
+    # A crowded region scans only its new arrows, until its list has become several times as long.
+    whole = grown.crowd == NONE or grown.degree > 8 * graph.crowds[grown.crowd].tidy_degree
+    stale = _scan(graph, leader, NONE if whole else grown.old_first, listed, stale)
+    if grown.crowd == NONE and grown.degree > many:
+        grown.crowd = crowds
+        crowds += 1
+    if grown.crowd != NONE:
+        stale = expire(graph, grown.crowd, listed, stale)
+        if whole:
+            graph.crowds[grown.crowd].tidy_degree = grown.degree
+    return stale, crowds
+
+
+@step
+def _scan(graph: Graph, leader: int, stop: int, listed: np.ndarray, stale: int) -> int:
+    """Tidy a region's list up to the arrow `stop`, and add what remains to the `stale` arrows that need a price."""
     grown, arrows = graph.regions[leader], graph.arrows
     arrow, previous = grown.first, NONE
-    while arrow != grown.first_priced:
-        target, following, edge = arrows[arrow].target, arrows[arrow].next, arrow >> 1
-        if target != NONE and graph.regions[target].seen_by != grown.node:
-            graph.regions[target].seen_by, graph.regions[target].seen_along = grown.node, edge
-            if graph.criterion == BOUNDARY and grown.first_priced != NONE:
-                fuse_doubles(graph, edge)
-            edges[stale] = edge
+    while arrow != stop:
+        target, following = arrows[arrow].target, arrows[arrow].next
+        prefetch(arrows, following)
+        if target != NONE and graph.regions[target].seen_by == leader:
+            known = graph.regions[target].seen_along
+            if known != arrow >> 1 and arrows[2 * known].target != NONE:
+                fuse(graph, known, arrow >> 1)
+                target = NONE
+                if graph.criterion == BOUNDARY:
+                    listed[stale] = 2 * known
+                    stale += 1
+        if target != NONE:
+            if graph.criterion == BOUNDARY and stop != NONE:
+                fuse_doubles(graph, arrow >> 1)
+            graph.regions[target].seen_by, graph.regions[target].seen_along = leader, arrow >> 1
+            listed[stale] = arrow
             stale += 1
             previous = arrow
         else:
-            if target != NONE:
-                fuse(graph, graph.regions[target].seen_along, edge)
             if previous == NONE:
                 grown.first = following
             else:
                 arrows[previous].next = following
             grown.degree -= 1
-        arrow = following
-    arrow, grown.first_watched = grown.first_watched, NONE
-    while arrow != NONE:
-        if grown.first_priced != NONE:
-            edges[stale] = arrow >> 1
-            stale += 1
-        following = arrows[arrow].next_watched
-        arrows[arrow].next_watched = UNWATCHED
         arrow = following
     return stale

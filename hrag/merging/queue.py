@@ -1,7 +1,8 @@
 """A priority queue of edges in which only the cheapest are kept in order.
 
-Most edges vanish or change their cost before their turn, so they wait unsorted in buckets, each a narrow range
-of costs. Buckets are opened in ascending order. Whatever belongs in an opened one is in a binary heap.
+Most edges vanish or change their cost before their turn, so they wait unsorted in buckets, each a narrow range of
+costs. The buckets up to the present `LEVEL` are empty: what belongs in them is in a binary heap. The level follows
+the least cost, which can fall as well as rise.
 """
 
 from typing import NamedTuple
@@ -9,41 +10,46 @@ from typing import NamedTuple
 import numpy as np
 
 from hrag.merging.inline import step
+from hrag.merging.layout import ENTRY, NONE
 
-NONE = -1
-ABSENT, IN_HEAP = 2**31 - 1, 2**31 - 2  # in place of a bucket, and above every real one
+ABSENT, IN_HEAP = NONE, NONE - 1  # in place of a bucket, and above every real one
 _OCTAVES = 256
-_LOWEST = int(np.float64(2.0**-16).view(np.int64))
-_SLOT = np.dtype([("bucket", "i4"), ("before", "i4"), ("after", "i4")])
-_ENTRY = np.dtype([("cost", "f8"), ("edge", "i8")])
-SIZE, OPENED = range(2)
+_LOWEST = int(np.float64(2.0**-48).view(np.int64))
+SIZE, LEVEL = range(2)
 
 
 class Queue(NamedTuple):
     slots: np.ndarray
     """For each edge, its bucket and its neighbours there. In the heap, `before` is its position."""
     heads: np.ndarray
-    """The first edge of each bucket."""
+    """The first edge of each bucket that is marked as used."""
+    used: np.ndarray
+    """Row 0 has a bit for each bucket that may hold edges, and row 1 a bit for each word of row 0 that has any."""
     heap: np.ndarray
     state: np.ndarray
-    """The SIZE of the heap, and the last bucket OPENED."""
+    """The SIZE of the heap, and the LEVEL."""
     shift: int
     """How many low bits of a cost do not count towards its bucket."""
 
 
-def empty(edges: int) -> Queue:
-    """A queue for edges numbered below `edges`, with about as many buckets."""
-    bits = max(edges.bit_length() - 9, 0)
-    slots = np.full(3 * edges, ABSENT, np.int32).view(_SLOT)
-    return Queue(
-        slots, np.full(_OCTAVES << bits, NONE, np.int32), np.empty(edges, _ENTRY), np.array([0, NONE]), 52 - bits
-    )
+def empty(slots: np.ndarray) -> Queue:
+    """A queue for the edges that own these slots, which must all be ABSENT before it is used."""
+    bits = min(max(len(slots).bit_length() - 6, 0), 14)  # of the mantissa
+    heads = np.empty(_OCTAVES << bits, np.uint32)
+    used = np.zeros((2, len(heads) >> 6), np.int64)
+    return Queue(slots, heads, used, np.empty(len(slots), ENTRY), np.zeros(2, np.uint32), 52 - bits)
+
+
+@step
+def exponent(number: float) -> int:
+    """The binary logarithm, rounded down."""
+    return (np.float64(number).view(np.int64) >> 52 & 2047) - 1023
 
 
 @step
 def bucket_of(queue: Queue, cost: float) -> int:
     """The bits of a positive float ascend with it."""
-    return min(max(np.float64(cost).view(np.int64) - _LOWEST, 0) >> queue.shift, len(queue.heads) - 1)
+    return np.uint32(min(max(np.float64(cost).view(np.int64) - _LOWEST, 0) >> queue.shift, len(queue.heads) - 1))
 
 
 @step
@@ -53,7 +59,7 @@ def remove(queue: Queue, edge: int) -> None:
         queue.state[SIZE] -= 1
         last = queue.heap[queue.state[SIZE]]
         if last.edge != edge:
-            _sift(queue.heap, queue.slots, queue.state[SIZE], slot.before, last.edge, last.cost)
+            _sift(queue.heap, queue.slots, np.int64(queue.state[SIZE]), np.int64(slot.before), last.edge, last.cost)
     elif slot.bucket != ABSENT:
         if slot.before == NONE:
             queue.heads[slot.bucket] = slot.after
@@ -66,12 +72,43 @@ def remove(queue: Queue, edge: int) -> None:
 
 @step
 def put_in_bucket(queue: Queue, edge: int, bucket: int) -> None:
-    """Add an absent edge to a bucket that is not open yet."""
+    """Add an absent edge to a bucket above the level."""
     slot = queue.slots[edge]
-    slot.bucket, slot.before, slot.after = bucket, NONE, queue.heads[bucket]
+    slot.bucket, slot.before = bucket, NONE
+    slot.after = queue.heads[bucket] if queue.used[0, bucket >> 6] >> (bucket & 63) & 1 else NONE
     if slot.after != NONE:
         queue.slots[slot.after].before = edge
     queue.heads[bucket] = edge
+    queue.used[0, bucket >> 6] |= 1 << (bucket & 63)
+    queue.used[1, bucket >> 12] |= 1 << (bucket >> 6 & 63)
+
+
+@step
+def raise_level(queue: Queue, last: int, arrows: np.ndarray) -> int:
+    """Empty the first bucket up to `last` that holds any edges. List an arrow of each, and count them."""
+    used, found = queue.used, 0
+    block = (queue.state[LEVEL] + 1) >> 12
+    queue.state[LEVEL] = last
+    while found == 0 and block <= last >> 12:
+        if used[1, block] == 0:
+            block += 1
+            continue
+        word = block << 6 | exponent(used[1, block] & -used[1, block])
+        bucket = word << 6 | exponent(used[0, word] & -used[0, word])
+        if bucket > last:
+            break
+        used[0, word] &= used[0, word] - 1
+        if used[0, word] == 0:
+            used[1, block] &= used[1, block] - 1
+        edge = queue.heads[bucket]
+        while edge != NONE:
+            queue.slots[edge].bucket = ABSENT
+            arrows[found] = 2 * edge
+            found += 1
+            edge = queue.slots[edge].after
+        if found:
+            queue.state[LEVEL] = bucket
+    return found
 
 
 @step
@@ -81,7 +118,7 @@ def put_in_heap(queue: Queue, edge: int, cost: float) -> None:
     if slot.bucket != IN_HEAP:
         slot.bucket, slot.before = IN_HEAP, queue.state[SIZE]
         queue.state[SIZE] += 1
-    _sift(queue.heap, queue.slots, queue.state[SIZE], slot.before, edge, cost)
+    _sift(queue.heap, queue.slots, np.int64(queue.state[SIZE]), np.int64(slot.before), edge, cost)
 
 
 @step

@@ -86,8 +86,8 @@ def test_equals_the_oracle_on_images_full_of_ties(criterion):
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
-def test_equals_the_oracle_when_every_region_has_slack(criterion, monkeypatch):
-    monkeypatch.setattr(loop, "CROWD", 1)
+def test_equals_the_oracle_when_every_region_is_crowded(criterion, monkeypatch):
+    monkeypatch.setattr(loop, "MANY", 1)
     for seed in range(100, 130):
         image = random_image(seed, 9)
         assert regions_of(hrag.build(image, image, criterion)) == oracle(image, criterion), seed
@@ -96,13 +96,13 @@ def test_equals_the_oracle_when_every_region_has_slack(criterion, monkeypatch):
 @pytest.mark.parametrize("criterion", CRITERIA)
 @pytest.mark.parametrize("channels", [1, 3])
 @pytest.mark.parametrize("share", [0.1, 0.4, 1])
-def test_slack_never_changes_the_tree(criterion, channels, share, monkeypatch):
+def test_lazy_pricing_never_changes_the_tree(criterion, channels, share, monkeypatch):
     random = np.random.default_rng(channels)
     image = random.integers(-300, 900, (90, 80, channels)) * (random.random((90, 80, 1)) < share)
     image[:, 40:] += 100
     found = []
-    for crowd in 2, loop.CROWD, 10**9:
-        monkeypatch.setattr(loop, "CROWD", crowd)
+    for crowd in 2, loop.MANY, 10**9:
+        monkeypatch.setattr(loop, "MANY", crowd)
         tree = hrag.build(image, image, criterion)
         found.append(sorted(np.c_[tree.iteration, tree.moments, tree.area[tree.parent]].tolist()))
     assert found[0] == found[1] == found[2]
