@@ -28,7 +28,7 @@ class Subject:
         self.itself = Placement(1.0, np.eye(2), self.centre)
         self.share = span(self.sides) / sketch.span
         self.is_piece = is_piece(box)
-        own = detail.read(detail.standout(sketch.detail, self.share), self.centre[None] / sketch.size)[0]
+        self._own = own = detail.read(detail.standout(sketch.detail, self.share), self.centre[None] / sketch.size)[0]
         weight = STANDOUT * float(np.clip(2 - self.share / SMALL, 0, 1) * np.clip(2 * own, -1, 1))
         self.standout = weight if abs(weight) > 0.005 else 0.0
 
@@ -38,10 +38,10 @@ class Subject:
         return Window(self.sketch, self.centre, radii)
 
     def appeal(self, details: NDArray[np.int8]) -> NDArray[np.float32]:
-        """A prior for each cell of another picture: positive where it stands out, or is plain, as the mark is."""
+        """A prior for each cell of another picture: zero where it stands out, or is plain, as much as the mark."""
         if not self.standout:
             return np.zeros(details.shape, np.float32)
-        return self.standout * detail.standout(details, self.share)
+        return self.standout * (detail.standout(details, self.share) - self._own)
 
 
 def is_piece(box: Floats) -> bool:
