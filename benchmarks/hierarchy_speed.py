@@ -52,9 +52,7 @@ def peers() -> None:
         theirs = median(seconds(partial(higra.binary_partition_tree_ward_linkage, graph, v)) for v in vertices)
         for criterion in criteria:
             ours = median(seconds(partial(hrag.build, image, image, criterion), 2) for image in images)
-            print(
-                f"{name:22} {criterion:9} hrag {ours * 1e3:6.1f} ms   Higra {theirs * 1e3:6.0f} ms {theirs / ours:5.0f}x"
-            )
+            print(f"{name:22} {criterion:9} {ours * 1e3:6.1f} ms   Higra {theirs * 1e3:6.0f} ms {theirs / ours:5.0f}x")
 
     small = radiographs(7, 256)
     row("grey, 256x256", small, CRITERIA)

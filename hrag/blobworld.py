@@ -97,7 +97,7 @@ def _add_ring(
     far_left, left = np.uint32(margin - far), np.uint32(margin - near)
     far_right, right = np.uint32(margin + far), np.uint32(margin + near)
 
-    def slope(row: int, column: int, x: int) -> float:
+    def slope(row: int, column: np.uint32, x: int) -> float:
         return dx[row, column + x] * nx[x] + dy[row, column + x] * ny[x]
 
     for x in range(np.uint32(len(net))):

@@ -65,10 +65,7 @@ def build(
             nodes, count = _adopt(present, nodes, groups, number, parent, iteration, count)
             present = groups
     weights = evidence if evidence is not None and criterion == "boundary" else np.empty((0, 0), np.int32)
-    pairs, borders = grid.contacts(present, len(nodes), weights)
-    count = loop.merge(
-        criterion, grid.totals(present, len(nodes), values), pairs, borders, nodes, parent, iteration, count
-    )
+    count = loop.merge(criterion, present, values, weights, nodes, parent, iteration, count)
     return Tree(parent[:count], iteration[:count], labels, values, extracted.unit)
 
 

@@ -12,7 +12,6 @@ from hrag.merging.criteria import MAX_CHANNELS
 MAX_PIXELS = 2**26
 BLOBWORLD_WEIGHTS = (1.0, 1.0, 0.25, 0.25)
 """Of grey value, contrast, polarity and anisotropy, for a grey value stretched between 0 and 1."""
-_LUMA = (0.299, 0.587, 0.114)
 _FINE = 2**16
 
 
@@ -93,8 +92,8 @@ def _rgb(pixels: np.ndarray) -> np.ndarray:
 def _grey(pixels: np.ndarray) -> Features:
     if pixels.shape[2] == 1:
         return quantise(pixels)
-    colours = _rgb(pixels).astype(np.float64)
-    return quantise(sum(weight * colours[..., channel, None] for channel, weight in enumerate(_LUMA)))
+    red, green, blue = np.split(_rgb(pixels).astype(np.float64), 3, axis=2)
+    return quantise(0.299 * red + 0.587 * green + 0.114 * blue)
 
 
 def _colour(pixels: np.ndarray) -> Features:

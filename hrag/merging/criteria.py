@@ -10,7 +10,7 @@ No cost falls when a region grows and keeps its mean, which the kernel's lazy bo
 
 import numpy as np
 
-from hrag.merging.inline import step
+from hrag.merging.inline import signed, step
 from hrag.merging.layout import AREA
 
 NAMES = ("mean", "ward", "boundary")
@@ -42,7 +42,7 @@ def _factors(criterion: int, sums: np.ndarray, borders: np.ndarray, pair: Pair) 
 @step
 def _gap(sums: np.ndarray, a: int, b: int, column: int) -> int:
     """The products may wrap round: their difference is right as long as it fits in 63 bits itself."""
-    return np.int64(
+    return signed(
         np.uint64(sums[a, column]) * np.uint64(sums[b, AREA]) - np.uint64(sums[b, column]) * np.uint64(sums[a, AREA])
     )
 

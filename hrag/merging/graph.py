@@ -15,8 +15,8 @@ import numpy as np
 
 from hrag.merging import criteria, queue
 from hrag.merging.criteria import BOUNDARY, EVIDENCE, LENGTH, ROUNDING, Pair
-from hrag.merging.inline import prefetch, step
-from hrag.merging.layout import AREA, NONE
+from hrag.merging.inline import prefetch, signed, step, unsigned
+from hrag.merging.layout import AREA, LANES, NONE
 from hrag.merging.queue import IN_HEAP, LEVEL, Queue
 
 TIERS = 32
@@ -32,13 +32,13 @@ class Graph(NamedTuple):
     borders: np.ndarray
     crowds: np.ndarray
     tiers: np.ndarray
-    """Linked lists. Entry 0 ends them, entry 1 + i is arrow i, and then come the heads of each crowd's TIERS."""
+    """Linked lists. Entry 0 ends them, entry 1 + i is arrow i, and then come the heads of the LANES of each crowd's TIERS."""
     queue: Queue
 
 
 @step
 def pair_of(graph: Graph, edge: int) -> Pair:
-    return np.int64(graph.arrows[2 * edge].target), np.int64(graph.arrows[2 * edge + 1].target), np.int64(edge)
+    return signed(graph.arrows[2 * edge].target), signed(graph.arrows[2 * edge + 1].target), signed(edge)
 
 
 @step
@@ -86,7 +86,7 @@ def price(graph: Graph, edge: int) -> None:
     gaps = criteria.squared_gaps(graph.sums, a, b)
     top, bottom = criteria.ratio(graph.criterion, graph.sums, graph.borders, pair, gaps)
     cost = top / bottom
-    bucket, level = np.int64(queue.bucket_of(graph.queue, cost)), np.int64(graph.queue.state[LEVEL])
+    bucket, level = signed(queue.bucket_of(graph.queue, cost)), signed(graph.queue.state[LEVEL])
     crowded = (graph.regions[a].crowd != NONE) + (graph.regions[b].crowd != NONE)
     if crowded:
         tier = 0
@@ -111,14 +111,14 @@ def price(graph: Graph, edge: int) -> None:
 
 @step
 def _head(graph: Graph, crowd: int, tier: int) -> int:
-    return np.uint32(1 + len(graph.arrows) + crowd * TIERS + tier)
+    return unsigned(1 + len(graph.arrows) + (crowd * TIERS + tier) * LANES)
 
 
 @step
 def _join_tier(graph: Graph, region: int, arrow: int, tier: int) -> None:
     if graph.regions[region].crowd == NONE:
         return
-    tiers, head = graph.tiers, _head(graph, graph.regions[region].crowd, tier)
+    tiers, head = graph.tiers, _head(graph, graph.regions[region].crowd, tier) + (arrow >> 2 & LANES - 1)
     link = tiers[arrow + 1]
     if link.before:
         tiers[link.before].after, tiers[link.after].before = link.after, link.before
@@ -132,13 +132,39 @@ def expire(graph: Graph, number: int, arrows: np.ndarray, stale: int) -> int:
     crowd, tier = graph.crowds[number], 0
     passed, crowd.last_reading = crowd.odometer ^ crowd.last_reading, crowd.odometer
     while passed >> 2 * tier:
-        head = graph.tiers[_head(graph, number, tier)]
-        entry, head.after = head.after, 0
-        while entry:
-            arrows[stale] = entry - 1
-            prefetch(graph.arrows, entry - 1)
-            stale += 1
-            graph.tiers[entry].before = 0
-            entry = graph.tiers[entry].after
         tier += 1
+    visited = stale
+    for head in range(_head(graph, number, 0), _head(graph, number, tier)):
+        entry, graph.tiers[head].after = graph.tiers[head].after, 0
+        arrows[stale] = entry - 1
+        stale += entry != 0
+    while visited < stale:
+        link = graph.tiers[arrows[visited] + 1]
+        link.before, arrows[stale] = 0, link.after - 1
+        prefetch(graph.tiers, link.after)
+        stale += link.after != 0
+        visited += 1
     return stale
+
+
+@step
+def ask_for_edges(graph: Graph, arrows: np.ndarray, index: int, count: int) -> None:
+    """While a long list of arrows is worked through, fetch the edges further down it, and then their regions."""
+    if index + 16 < count:
+        prefetch(graph.arrows, arrows[index + 16])
+        prefetch(graph.tiers, arrows[index + 8] + 1)
+        for arrow in arrows[index + 8] | 1, arrows[index + 8] & ~1:
+            prefetch(graph.regions, graph.arrows[arrow].target)
+            prefetch(graph.sums[:, AREA + 1], graph.arrows[arrow].target)
+
+
+@step
+def ask_for_lists(graph: Graph, regions: np.ndarray, index: int, count: int) -> None:
+    """Likewise for a list of regions: fetch each, and then the start of its list, one arrow at a time."""
+    if index + 8 < count:
+        prefetch(graph.regions, regions[index + 8])
+    for ahead in range(1, min(6, count - index)):
+        arrow = graph.regions[regions[index + ahead]].first
+        for _ in range(5 - ahead):
+            arrow = arrow if arrow == NONE else graph.arrows[arrow].next
+        prefetch(graph.arrows, arrow)

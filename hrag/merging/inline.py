@@ -1,8 +1,10 @@
 """How the small steps of the merging loop are compiled."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -10,15 +12,19 @@ from numba.extending import intrinsic
 from hrag.compiled import Function
 
 
+_INLINED: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+
+# Casts to a machine integer. To a type checker the results are plain integers.
+signed: Callable[[Any], Any] = np.int64
+unsigned: Callable[[Any], Any] = np.uint32
+
+
 def step(function: Function) -> Function:
     """Compile into the calling kernel, without counting references to arrays. A step must not allocate."""
-    return numba.njit(
-        error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False
-    )(function)
+    return numba.njit(error_model="numpy", **_INLINED)(function)
 
 
-@intrinsic
-def prefetch(typing_context: Any, array: Any, row: Any) -> Any:
+def _prefetch(typing_context: Any, array: Any, row: Any) -> Any:
     """Ask the processor for a row of an array that is needed soon. A row that does not exist is harmless."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -33,3 +39,6 @@ def prefetch(typing_context: Any, array: Any, row: Any) -> Any:
         )
 
     return numba.void(array, row), generate
+
+
+prefetch: Any = intrinsic(_prefetch)

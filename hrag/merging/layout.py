@@ -7,6 +7,8 @@ memory, and so does all that is known of an edge. Indices are unsigned, which sp
 import numpy as np
 
 NONE = 2**32 - 1
+LANES = 4
+"""A long linked list is split into this many, which are walked in step so that their cache misses overlap."""
 _LINE = 64
 
 REGION = np.dtype(

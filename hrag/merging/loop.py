@@ -7,12 +7,26 @@ from typing import Any
 
 import numpy as np
 
+from hrag import grid
 from hrag.compiled import kernel
 from hrag.merging import criteria, queue
 from hrag.merging.criteria import BOUNDARY, ROUNDING
-from hrag.merging.graph import TICK, TIERS, Graph, attach, delete, expire, fuse, fuse_doubles, pair_of, price
-from hrag.merging.inline import prefetch, step
-from hrag.merging.layout import AREA, ARROW, CROWD, LINK, NONE, REGION, SLOT, rows
+from hrag.merging.graph import (
+    TICK,
+    TIERS,
+    Graph,
+    ask_for_edges,
+    ask_for_lists,
+    attach,
+    delete,
+    expire,
+    fuse,
+    fuse_doubles,
+    pair_of,
+    price,
+)
+from hrag.merging.inline import prefetch, signed, step, unsigned
+from hrag.merging.layout import AREA, ARROW, CROWD, LANES, LINK, NONE, REGION, SLOT, rows
 from hrag.merging.queue import ABSENT, SIZE
 
 MANY = 64
@@ -21,9 +35,9 @@ MANY = 64
 
 def merge(
     criterion: str,
-    sums: np.ndarray,
-    pairs: np.ndarray,
-    borders: np.ndarray,
+    labels: np.ndarray,
+    features: np.ndarray,
+    evidence: np.ndarray,
     nodes: np.ndarray,
     parent: np.ndarray,
     iteration: np.ndarray,
@@ -31,32 +45,31 @@ def merge(
 ) -> int:
     """Finish a tree that has `count` nodes so far, and return how many it has in the end.
 
-    The present regions are the tree's `nodes`. `pairs` says which of them touch, and `sums` holds each one's area and
-    sums of features, and `borders` is as in `criteria`. `parent` and `iteration` need room for the new nodes.
+    Each pixel now lies in the node `nodes[labels]`. `parent` and `iteration` need room for the new nodes.
     """
     if len(nodes) == 1:
         return count
-    region_rows, edge_rows = rows(len(nodes), REGION.itemsize + sums[0].nbytes), rows(len(pairs), SLOT.itemsize)
-    region_rows.view(np.int64)[:, AREA:] = sums
-    del sums
+    graph = _lay_out(criterion, labels, features, evidence, nodes)
+    arrows, members = np.empty(2 * len(graph.arrows) + 1, np.uint32), np.empty(len(nodes), np.uint32)
+    return _run(graph, parent, iteration, count, MANY, (arrows, members, np.empty((2, criteria.DIGITS), np.int64)))
+
+
+def _lay_out(
+    criterion: str, labels: np.ndarray, features: np.ndarray, evidence: np.ndarray, nodes: np.ndarray
+) -> Graph:
+    """A graph with its regions' sums and nodes and its arrows' targets. `_connect` fills in the rest."""
+    pairs, borders = grid.contacts(labels, len(nodes), evidence)
+    edge_rows = rows(len(pairs), SLOT.itemsize).ravel()
+    arrows = edge_rows.view(ARROW)
+    arrows["target"] = pairs.ravel()
+    region_rows = rows(len(nodes), 8 * (AREA + 1 + features.shape[2]))
+    regions, sums = region_rows[:, : REGION.itemsize].view(REGION)[:, 0], region_rows.view(np.int64)
+    regions["node"], sums[:, AREA:] = nodes, grid.totals(labels, len(nodes), features)
     # A region becomes crowded with more than MANY arrows that no crowded region has held.
-    crowds = np.zeros(2 * len(pairs) // MANY, CROWD)
-    graph = Graph(
-        criteria.NAMES.index(criterion),
-        region_rows[:, : REGION.itemsize].view(REGION)[:, 0],
-        region_rows.view(np.int64),
-        edge_rows.ravel().view(ARROW),
-        borders,
-        crowds,
-        np.zeros(1 + 2 * len(pairs) + len(crowds) * TIERS, LINK),
-        queue.empty(edge_rows.ravel().view(SLOT)),
-    )
-    room = (
-        np.empty(4 * len(pairs), np.uint32),
-        np.empty(len(nodes), np.uint32),
-        np.empty((2, criteria.DIGITS), np.int64),
-    )
-    return _run(graph, pairs, nodes, parent, iteration, count, MANY, room)
+    crowds = np.zeros(len(arrows) // MANY, CROWD)
+    tiers = np.zeros(1 + len(arrows) + len(crowds) * TIERS * LANES, LINK)
+    waiting = queue.empty(edge_rows.view(SLOT))
+    return Graph(criteria.NAMES.index(criterion), regions, sums, arrows, borders, crowds, tiers, waiting)
 
 
 def _compile(sources: int) -> Callable[..., int]:
@@ -75,8 +88,6 @@ _run = _compile(zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__
 @step
 def _merge(
     graph: Graph,
-    pairs: np.ndarray,
-    nodes: np.ndarray,
     parent: np.ndarray,
     iteration: np.ndarray,
     count: int,
@@ -85,12 +96,15 @@ def _merge(
 ) -> int:
     arrows, members, digits = room
     waiting = graph.queue
-    _connect(graph, pairs, nodes)
-    for edge in range(len(pairs)):
+    _connect(graph)
+    for edge in range(len(waiting.slots)):
         arrows[edge] = 2 * edge
-    stale, left, crowds, now = len(pairs), len(nodes), 0, iteration[count - 1]
+    stale, left, crowds, now = len(waiting.slots), len(graph.regions), 0, iteration[count - 1]
     while left > 1:
-        _price_all(graph, arrows, stale)
+        for index in range(stale):
+            ask_for_edges(graph, arrows, index, stale)
+            if graph.arrows[arrows[index]].target != NONE:
+                price(graph, arrows[index] >> 1)
         rivals = queue.bucket_of(waiting, waiting.heap[0].cost * (1 + ROUNDING) if waiting.state[SIZE] else np.inf)
         stale = queue.raise_level(waiting, rivals, arrows)
         if stale:
@@ -102,56 +116,44 @@ def _merge(
         for index in range(leaders):
             parent[count], iteration[count] = count, now
             count += 1
+            ask_for_lists(graph, members, index, leaders)
             stale, crowds = _review(graph, members[index], many, crowds, arrows, stale)
     return count
 
 
 @step
-def _connect(graph: Graph, pairs: np.ndarray, nodes: np.ndarray) -> None:
-    for index in range(len(nodes)):
+def _connect(graph: Graph) -> None:
+    for index in range(len(graph.regions)):
         region = graph.regions[index]
         region.first = region.crowd = region.seen_by = NONE
-        region.node, region.leader, region.degree = nodes[index], index, 0
-    for arrow in range(2 * len(pairs)):
-        attach(graph, arrow, np.uint32(pairs[arrow >> 1, arrow & 1]))
+        region.leader, region.degree = index, 0
+    for arrow in range(len(graph.arrows)):
+        attach(graph, arrow, graph.arrows[arrow ^ 1].target)
         graph.queue.slots[arrow >> 1].bucket = ABSENT
 
 
 @step
-def _price_all(graph: Graph, arrows: np.ndarray, count: int) -> None:
-    """Price the edges of some arrows, asking for the edges and regions further down the list meanwhile."""
-    for index in range(count):
-        if count > 16:
-            prefetch(graph.arrows, arrows[min(index + 12, count - 1)])
-            ahead = arrows[min(index + 6, count - 1)]
-            prefetch(graph.sums, graph.arrows[ahead].target)
-            prefetch(graph.sums, graph.arrows[ahead ^ 1].target)
-            prefetch(graph.tiers, ahead + 1)
-        if graph.arrows[arrows[index]].target != NONE:
-            price(graph, arrows[index] >> 1)
-
-
-@step
-def _cheapest(graph: Graph, edges: np.ndarray, digits: np.ndarray) -> int:
-    """List the edges of exactly the least cost, and count them. They are the top of the heap, but for rounding."""
-    heap, size = graph.queue.heap, np.int64(graph.queue.state[SIZE])
+def _cheapest(graph: Graph, arrows: np.ndarray, digits: np.ndarray) -> int:
+    """List an arrow of each edge of exactly the least cost, and count them. They lie near the top of the heap."""
+    heap, size = graph.queue.heap, signed(graph.queue.state[SIZE])
     limit = heap[0].cost * (1 + ROUNDING)
-    edges[0] = 0  # a position in the heap, until it has been visited
+    arrows[0] = 0  # a position in the heap, until it has been visited
     visited, found = 0, 1
     while visited < found:
-        for child in range(2 * edges[visited] + 1, min(2 * edges[visited] + 3, size)):
+        for child in range(2 * arrows[visited] + 1, min(2 * arrows[visited] + 3, size)):
             if heap[child].cost <= limit:
-                edges[found] = child
+                arrows[found] = child
                 found += 1
-        edges[visited] = heap[edges[visited]].edge
+        arrows[visited] = 2 * heap[arrows[visited]].edge
         visited += 1
     tied = 1
     for index in range(1, found):
-        one, best = pair_of(graph, edges[index]), pair_of(graph, edges[0])
+        ask_for_edges(graph, arrows, index, found)
+        one, best = pair_of(graph, arrows[index] >> 1), pair_of(graph, arrows[0] >> 1)
         excess = criteria.compare(graph.criterion, graph.sums, graph.borders, digits, one, best)
         if excess <= 0:
             tied = 1 if excess < 0 else tied + 1
-            edges[tied - 1] = edges[index]
+            arrows[tied - 1] = arrows[index]
     return tied
 
 
@@ -164,13 +166,12 @@ def _leader(graph: Graph, region: int) -> int:
 
 
 @step
-def _group(graph: Graph, edges: np.ndarray, tied: int, members: np.ndarray) -> int:
+def _group(graph: Graph, arrows: np.ndarray, tied: int, members: np.ndarray) -> int:
     """Give each connected group of tied edges its most crowded region as leader. List the others, and count them."""
     found = 0
     for index in range(tied):
-        prefetch(graph.sums, graph.arrows[2 * edges[min(index + 4, tied - 1)]].target)
-        prefetch(graph.sums, graph.arrows[2 * edges[min(index + 4, tied - 1)] + 1].target)
-        a, b, _ = pair_of(graph, edges[index])
+        ask_for_edges(graph, arrows, index, tied)
+        a, b, _ = pair_of(graph, arrows[index] >> 1)
         a, b = _leader(graph, a), _leader(graph, b)
         if a != b:
             one, other = graph.regions[a], graph.regions[b]
@@ -188,7 +189,7 @@ def _unite(graph: Graph, members: np.ndarray, swallowed: int, parent: np.ndarray
     leaders = 0
     for index in range(swallowed):
         member = members[index]
-        prefetch(graph.arrows, graph.regions[members[min(index + 2, swallowed - 1)]].first)
+        ask_for_lists(graph, members, index, swallowed)
         leader = _leader(graph, member)
         grown = graph.regions[leader]
         if grown.node < count:

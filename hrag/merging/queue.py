@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hrag.merging.inline import step
-from hrag.merging.layout import ENTRY, NONE
+from hrag.merging.inline import prefetch, signed, step, unsigned
+from hrag.merging.layout import ENTRY, LANES, NONE
 
 ABSENT, IN_HEAP = NONE, NONE - 1  # in place of a bucket, and above every real one
 _OCTAVES = 256
@@ -22,7 +22,7 @@ class Queue(NamedTuple):
     slots: np.ndarray
     """For each edge, its bucket and its neighbours there. In the heap, `before` is its position."""
     heads: np.ndarray
-    """The first edge of each bucket that is marked as used."""
+    """The first edge in each lane of each bucket that is marked as used."""
     used: np.ndarray
     """Row 0 has a bit for each bucket that may hold edges, and row 1 a bit for each word of row 0 that has any."""
     heap: np.ndarray
@@ -34,22 +34,27 @@ class Queue(NamedTuple):
 
 def empty(slots: np.ndarray) -> Queue:
     """A queue for the edges that own these slots, which must all be ABSENT before it is used."""
-    bits = min(max(len(slots).bit_length() - 6, 0), 14)  # of the mantissa
-    heads = np.empty(_OCTAVES << bits, np.uint32)
+    bits = min(max(len(slots).bit_length() - 7, 0), 13)  # of the mantissa
+    heads = np.empty((_OCTAVES << bits, LANES), np.uint32)
     used = np.zeros((2, len(heads) >> 6), np.int64)
     return Queue(slots, heads, used, np.empty(len(slots), ENTRY), np.zeros(2, np.uint32), 52 - bits)
 
 
 @step
+def _bits(number: float) -> int:
+    return signed(np.float64(number).view(np.int64))
+
+
+@step
 def exponent(number: float) -> int:
     """The binary logarithm, rounded down."""
-    return (np.float64(number).view(np.int64) >> 52 & 2047) - 1023
+    return (_bits(number) >> 52 & 2047) - 1023
 
 
 @step
 def bucket_of(queue: Queue, cost: float) -> int:
     """The bits of a positive float ascend with it."""
-    return np.uint32(min(max(np.float64(cost).view(np.int64) - _LOWEST, 0) >> queue.shift, len(queue.heads) - 1))
+    return unsigned(min(max(_bits(cost) - _LOWEST, 0) >> queue.shift, len(queue.heads) - 1))
 
 
 @step
@@ -59,10 +64,10 @@ def remove(queue: Queue, edge: int) -> None:
         queue.state[SIZE] -= 1
         last = queue.heap[queue.state[SIZE]]
         if last.edge != edge:
-            _sift(queue.heap, queue.slots, np.int64(queue.state[SIZE]), np.int64(slot.before), last.edge, last.cost)
+            _sift(queue.heap, queue.slots, signed(queue.state[SIZE]), signed(slot.before), last.edge, last.cost)
     elif slot.bucket != ABSENT:
         if slot.before == NONE:
-            queue.heads[slot.bucket] = slot.after
+            queue.heads[slot.bucket, edge & LANES - 1] = slot.after
         else:
             queue.slots[slot.before].after = slot.after
         if slot.after != NONE:
@@ -74,11 +79,13 @@ def remove(queue: Queue, edge: int) -> None:
 def put_in_bucket(queue: Queue, edge: int, bucket: int) -> None:
     """Add an absent edge to a bucket above the level."""
     slot = queue.slots[edge]
-    slot.bucket, slot.before = bucket, NONE
-    slot.after = queue.heads[bucket] if queue.used[0, bucket >> 6] >> (bucket & 63) & 1 else NONE
+    if not queue.used[0, bucket >> 6] >> (bucket & 63) & 1:
+        for lane in range(LANES):
+            queue.heads[bucket, lane] = NONE
+    slot.bucket, slot.before, slot.after = bucket, NONE, queue.heads[bucket, edge & LANES - 1]
     if slot.after != NONE:
         queue.slots[slot.after].before = edge
-    queue.heads[bucket] = edge
+    queue.heads[bucket, edge & LANES - 1] = edge
     queue.used[0, bucket >> 6] |= 1 << (bucket & 63)
     queue.used[1, bucket >> 12] |= 1 << (bucket >> 6 & 63)
 
@@ -100,14 +107,18 @@ def raise_level(queue: Queue, last: int, arrows: np.ndarray) -> int:
         used[0, word] &= used[0, word] - 1
         if used[0, word] == 0:
             used[1, block] &= used[1, block] - 1
-        edge = queue.heads[bucket]
-        while edge != NONE:
-            queue.slots[edge].bucket = ABSENT
-            arrows[found] = 2 * edge
-            found += 1
-            edge = queue.slots[edge].after
+        for lane in range(LANES):
+            arrows[found] = 2 * queue.heads[bucket, lane]
+            found += queue.heads[bucket, lane] != NONE
         if found:
             queue.state[LEVEL] = bucket
+    visited = 0
+    while visited < found:
+        slot = queue.slots[arrows[visited] >> 1]
+        slot.bucket, arrows[found] = ABSENT, 2 * slot.after
+        prefetch(queue.slots, slot.after)
+        found += slot.after != NONE
+        visited += 1
     return found
 
 
@@ -118,7 +129,7 @@ def put_in_heap(queue: Queue, edge: int, cost: float) -> None:
     if slot.bucket != IN_HEAP:
         slot.bucket, slot.before = IN_HEAP, queue.state[SIZE]
         queue.state[SIZE] += 1
-    _sift(queue.heap, queue.slots, np.int64(queue.state[SIZE]), np.int64(slot.before), edge, cost)
+    _sift(queue.heap, queue.slots, signed(queue.state[SIZE]), signed(slot.before), edge, cost)
 
 
 @step

@@ -30,7 +30,8 @@ def test_an_installation_that_cannot_be_written_to_compiles_once(tmp_path):
     (tmp_path / "hrag" / "__pycache__").touch()
     environment = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
     environment["XDG_CACHE_HOME"] = str(tmp_path / "cache")
-    code = "import numpy; from hrag.walks import depths; depths(*numpy.zeros((2, 1), 'i4')); print(len(depths.stats.cache_hits))"
+    code = "import numpy; from hrag.walks import depths; depths(*numpy.zeros((2, 1), 'i4'))"
+    code += "; print(len(depths.stats.cache_hits))"
     assert [run(code, cwd=tmp_path, env=environment) for _ in range(2)] == ["0\n", "1\n"]
     assert list((tmp_path / "cache").rglob("*.nbc"))
 
