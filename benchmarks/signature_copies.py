@@ -17,7 +17,7 @@ from cbir.search import whole
 from cbir.search.ranking import Example
 from cbir.signature import fingerprints
 
-COPIES = 200
+COPIES = 150
 """Of each kind."""
 
 Random = np.random.Generator
@@ -108,10 +108,10 @@ def main() -> None:
     print(f"duplicates: precision {right / len(found):.3f}, recall {right / len(true):.3f}, of {len(true)} true pairs")
     for first, second in sorted({(sources[a], sources[b]) for a, b in found - true}):
         print("  counted as wrong:", paths[first].name, paths[second].name)
-    column = np.resize(pool.column("fingerprint"), (50_000, pool.column("fingerprint").shape[1]))
+    column = np.resize(pool.column("fingerprint"), (15_000, pool.column("fingerprint").shape[1]))
     start = time.process_time()
     copies.groups(column, np.zeros(len(column), int), np.arange(len(column)))
-    print(f"grouping 50,000 rows, of which every one has near copies: {time.process_time() - start:.0f} s")
+    print(f"grouping 15,000 rows, of which every one has near copies: {time.process_time() - start:.0f} s")
     slices = [described(Image.open(path).convert("L")) for path in sorted((DATA / "heart" / "images").iterdir())]
     print(f"pairs grouped among {len(slices)} heart slices that name no series: {len(pairs(slices))}")
 

@@ -12,7 +12,8 @@ from cbir.signature import fingerprints, framing
 
 _DEEP_SHARE = 0.5
 _SHORTLIST = 200
-_CANDIDATE_PARTS = 32
+_CANDIDATE_PARTS = 48
+_LEAST_LIKENESS = 0.6  # of the best pair's
 _MOST_PAIRS = 6
 
 
@@ -54,15 +55,22 @@ def explain(query: Example, found: Example) -> list[Correspondence]:
     else:
         their_vectors = signature.describe_parts(found.features.grey, their_masks)
     added = our_vectors @ their_vectors.T
-    lengths = np.outer(np.linalg.norm(our_vectors, axis=1), np.linalg.norm(their_vectors, axis=1))
-    merit = added / (lengths + 1e-9) ** 0.75
-    pairs = []
+    cosines = added / (np.outer(np.linalg.norm(our_vectors, axis=1), np.linalg.norm(their_vectors, axis=1)) + 1e-9)
+    merit = cosines * np.outer(_interest(our_vectors, our_masks), _interest(their_vectors, their_masks))
+    merit[cosines < _LEAST_LIKENESS * cosines.max(initial=0, where=merit > 0)] = 0
+    pairs: list[Correspondence] = []
     while len(pairs) < _MOST_PAIRS and merit.size and merit.max() > 0:
-        a, b = np.unravel_index(merit.argmax(), merit.shape)
+        a, b = divmod(int(merit.argmax()), len(theirs))
         pairs.append(_pair(query.features, ours[a], found.features, theirs[b], added[a, b]))
         merit[(our_masks & our_masks[a]).any((1, 2))] = 0
         merit[:, (their_masks & their_masks[b]).any((1, 2))] = 0
     return sorted(pairs, key=lambda pair: -pair.weight) or [_pair(query.features, 0, found.features, 0, 1)]
+
+
+def _interest(vectors: NDArray[np.float32], masks: NDArray[np.bool_]) -> NDArray[np.floating]:
+    """Highest for a part that makes a quarter of the signature. None for background, which adds little for its area."""
+    lengths = np.linalg.norm(vectors, axis=1)
+    return np.minimum(4 * lengths, 1 / (4 * lengths + 1e-9)) ** 0.3 * (lengths > np.maximum(masks.mean((1, 2)), 0.04))
 
 
 def _as_in(original: NDArray[np.uint8], copy: NDArray[np.uint8], masks: NDArray[np.bool_]) -> tuple[NDArray, NDArray]:
@@ -83,7 +91,7 @@ def _parts(features: Features) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
     sizes = regions.area / regions.area[0]
     numbers = np.flatnonzero((sizes >= 0.005) & (sizes <= 0.4))
     numbers = numbers[np.argsort(-regions.strength[numbers], kind="stable")[:_CANDIDATE_PARTS]]
-    return numbers, np.array([regions.mask(number) for number in numbers], bool).reshape(-1, *regions.shape)
+    return numbers, np.array([regions.mask(number) for number in numbers.tolist()], np.bool_).reshape(-1, *regions.shape)
 
 
 def _pair(query: Features, query_region: int, found: Features, region: int, weight: float) -> Correspondence:

@@ -30,7 +30,7 @@ def trimmed(grey: NDArray[np.uint8], tolerance: int = 24, ends: int = 1) -> Fram
     """
     left, top, right, bottom = _trim(np.array(grey, order="C"), tolerance, ends)
     inner = grey[top + 1 : bottom - 1, left + 1 : right - 1]
-    return (left, top, right, bottom) if inner.size and np.ptp(inner) > tolerance else (0, 0, *grey.shape[::-1])
+    return (left, top, right, bottom) if inner.size and np.ptp(inner) > tolerance else (0, 0, grey.shape[1], len(grey))
 
 
 def subject(grey: NDArray[np.uint8], reach: float = 1.75) -> Frame:
