@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
-from concurrent.futures import BrokenExecutor, Executor, Future
+from concurrent.futures import BrokenExecutor, Executor, Future, wait
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -37,6 +37,7 @@ class Workers:
         self._pool: loky.ProcessPoolExecutor | None = None
 
     def close(self) -> None:
+        self._unblock()
         pool, self._pool = self._pool, None
         if pool:
             feeder = getattr(pool._call_queue, "_thread", None)
@@ -77,28 +78,44 @@ class Workers:
 
     def _next(self, task: Task, queue: deque[tuple[J, Future[Result]]], executor: Executor | None) -> tuple[J, Result]:
         job, future = queue[0]
-        error = future.exception()
+        error = self._failure(future)
         if type(error).__name__ == "KilledWorker":  # Dask has tried it on several workers already.
             result = _CRASHED
         elif not isinstance(error, BrokenExecutor):
             result = future.result()
         elif executor:
-            raise Error("A worker of the executor died. What was added is kept: add the same files again to go on.")
+            raise Error("The executor broke down. What was added is kept: add the same files again to go on.")
         else:
             result = self._alone(task, job)
             for n in range(1, len(queue)):
                 other, future = queue[n]
-                if future.exception():
+                if self._failure(future):
                     queue[n] = other, self._submit(task, other, None)
         queue.popleft()
         return job, result
+
+    def _failure(self, future: Future[Result]) -> BaseException | None:
+        """Wait for a job, and give its exception if it has one."""
+        while not future.done():
+            if not wait([future], timeout=1).done:
+                self._unblock()
+        return BrokenExecutor() if future.cancelled() else future.exception()
+
+    def _unblock(self) -> None:
+        """If a worker dies halfway through sending a result, loky waits for the rest until the pipe has no writer."""
+        processes = list(self._pool._processes.values()) if self._pool and self._pool._processes else []
+        if self._pool and any(process.exitcode for process in processes):
+            for process in processes:
+                process.terminate()
+            if results := self._pool._result_queue:
+                results._writer.close()
 
     def _alone(self, task: Task, job: Job) -> Result:
         """A death takes all that was under way with it. A job is blamed only if it kills two workers by itself."""
         for _ in range(2):
             self.close()
             future = self._submit(task, job, None)
-            if not isinstance(future.exception(), BrokenExecutor):
+            if not isinstance(self._failure(future), BrokenExecutor):
                 return future.result()
         self.close()
         return _CRASHED

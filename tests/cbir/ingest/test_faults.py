@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import multiprocessing.connection
 import os
 import random
 import signal
@@ -51,6 +52,24 @@ def test_a_job_that_kills_its_worker_is_skipped_alone():
     with contextlib.closing(Workers()) as workers:
         results = workers.map(task, [Job(name, [0]) for name in ("a", "bomb", "b", "c")], None)
         assert [result.reason[:10] for _, result in results] == ["a", "it crashes", "b", "c"]
+
+
+@pytest.mark.timeout(60)
+def test_a_worker_that_dies_while_sending_does_not_hang_the_rest(tmp_path):
+    def task(path, frames):
+        def send_half(self, message):
+            os.write(self.fileno(), (10**6).to_bytes(4, "big") + b"half")
+            os.kill(os.getpid(), signal.SIGKILL)
+
+        if path == "a" and not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            multiprocessing.connection.Connection._send_bytes = send_half
+        return Result(reason=path)
+
+    with contextlib.closing(Workers()) as workers:
+        assert [result.reason for _, result in workers.map(task, [Job(name, [0]) for name in "abc"], None)] == list(
+            "abc"
+        )
 
 
 def test_twenty_kills_lose_nothing(many, tmp_path):
