@@ -32,7 +32,7 @@ class Graph(NamedTuple):
     borders: np.ndarray
     crowds: np.ndarray
     tiers: np.ndarray
-    """Linked lists. Entry 0 ends them, entry 1 + i is arrow i, and then come the heads of the LANES of each crowd's TIERS."""
+    """Linked lists. Entry 0 ends them, entry 1 + i is arrow i, and the rest are the heads of their lanes."""
     queue: Queue
 
 

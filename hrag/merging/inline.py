@@ -11,7 +11,6 @@ from numba.extending import intrinsic
 
 from hrag.compiled import Function
 
-
 _INLINED: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
 
 # Casts to a machine integer. To a type checker the results are plain integers.

@@ -25,7 +25,7 @@ from hrag.merging.graph import (
     pair_of,
     price,
 )
-from hrag.merging.inline import prefetch, signed, step, unsigned
+from hrag.merging.inline import prefetch, signed, step
 from hrag.merging.layout import AREA, ARROW, CROWD, LANES, LINK, NONE, REGION, SLOT, rows
 from hrag.merging.queue import ABSENT, SIZE
 
