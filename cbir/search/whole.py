@@ -91,7 +91,8 @@ def _parts(features: Features) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
     sizes = regions.area / regions.area[0]
     numbers = np.flatnonzero((sizes >= 0.005) & (sizes <= 0.4))
     numbers = numbers[np.argsort(-regions.strength[numbers], kind="stable")[:_CANDIDATE_PARTS]]
-    return numbers, np.array([regions.mask(number) for number in numbers.tolist()], np.bool_).reshape(-1, *regions.shape)
+    masks = np.array([regions.mask(number) for number in numbers.tolist()], np.bool_)
+    return numbers, masks.reshape(-1, *regions.shape)
 
 
 def _pair(query: Features, query_region: int, found: Features, region: int, weight: float) -> Correspondence:
