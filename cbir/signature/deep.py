@@ -62,7 +62,9 @@ def load(model_name: str) -> Network:
         import torch
         import transformers
     except ImportError as error:
-        raise InputError(f"a deep model needs {error.name}: run `pip install 'hrag-cbir[deep]'`") from error
+        raise InputError(
+            f"a deep model needs {error.name}: run pip install '.[deep]' in the project's folder"
+        ) from error
     transformers.logging.disable_progress_bar()
     try:
         processor = transformers.AutoImageProcessor.from_pretrained(model_name, trust_remote_code=False)
