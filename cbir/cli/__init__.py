@@ -1,5 +1,6 @@
 """The `cbir` command: a thin shell over `Archive`. Nothing heavy is imported until a command runs."""
 
+import gc
 import os
 import sys
 
@@ -18,10 +19,21 @@ click.version_option(package_name="hrag-cbir")(cbir)
 
 
 def main() -> None:
-    # Starting a pool of BLAS threads takes longer than any of one search's small products.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    _start_quickly()
     try:
         cbir()
     except Error as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(1)
+    finally:
+        gc.freeze()  # Spares the interpreter a last walk over all that was imported.
+
+
+def _start_quickly() -> None:
+    """Most of a search's time goes to importing libraries."""
+    gc.set_threshold(50_000, 20, 20)
+    if "search" in sys.argv[1:2]:
+        # One search's products are too small to pay for starting threads.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        # The Neo4j driver imports pandas wherever it is installed, and a search has no use for it.
+        sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]

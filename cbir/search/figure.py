@@ -35,8 +35,8 @@ def sheet(hits: "Hits", paths: bool) -> Figure:
         panel.set_axis_off()
     example, path = hits.subject.example, hits.subject.path
     name = Path(path).name if paths and path else getattr(hits.subject.image, "id", "")
-    marked = (example.mark.box, example.mark.mask) if example.mark else (None, None)
-    _draw(panels[0], example.features.blob("preview"), f"Query\n{name}", *marked, _QUERY)
+    place, outline = (example.mark.box, example.mark.mask) if example.mark else (None, None)
+    _draw(panels[0], example.features.blob("preview"), f"Query\n{name}", place, outline, _QUERY)
     for rank, (panel, hit) in enumerate(zip(panels[1:], shown, strict=False), 1):
         caption = f"{rank}.  {hit.score:.3f}  {str(hit.label or '')[:20]}\n{Path(hit.path).name if paths else hit.id}"
         box = hit.box and grid.to_fractions(hit.box, hit.width, hit.height)

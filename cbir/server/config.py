@@ -40,10 +40,11 @@ def configuration(bolt: int, http: int) -> str:
         # Without this, a stop waits ten seconds for nothing.
         "internal.dbms.bolt.netty_server_shutdown_quiet_period": "0",
         "server.memory.pagecache.size": "1g",
+        "db.store.files.preallocate": "false",
         # Transaction logs outweigh the data that they record, and only a checkpoint prunes them.
         "db.checkpoint.interval.time": "1m",
         "db.tx_log.preallocate": "false",
-        "db.tx_log.rotation.size": "32m",
+        "db.tx_log.rotation.size": "8m",
         "db.tx_log.rotation.retention_policy": "keep_none",
     }
     return "".join(f"{key}={value}\n" for key, value in settings.items())

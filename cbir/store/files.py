@@ -57,8 +57,10 @@ def with_checksums(connection: Connection, checksums: Sequence[str]) -> list[Kno
 def relocate(connection: Connection, moves: Sequence[tuple[Known, Source]]) -> list[int]:
     """Point each known file's images at the file as it is now, and count them. Another adder may be first."""
     query = """
-        MATCH (i:Image {path: $old}) WHERE i.file_checksum = $new.file_checksum AND ($old = $new.path OR NOT EXISTS {
-            MATCH (there:Image {path: $new.path}) WHERE there.file_checksum = i.file_checksum AND there.frame = i.frame})
+        MATCH (i:Image {path: $old})
+        WHERE i.file_checksum = $new.file_checksum AND ($old = $new.path OR NOT EXISTS {
+            MATCH (there:Image {path: $new.path})
+            WHERE there.file_checksum = i.file_checksum AND there.frame = i.frame})
         WITH collect(i) AS images FOREACH (i IN images | SET i += $new) RETURN size(images)"""
 
     def work(transaction: graph.Transaction) -> list[int]:
