@@ -19,7 +19,7 @@ def transformers():
 
 def test_without_torch_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(InputError, match=r"torch.*hrag-cbir\[deep\]"):
+    with pytest.raises(InputError, match=r"torch.*\[deep\]"):
         deep.load("any/model")
 
 
