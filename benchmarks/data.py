@@ -5,7 +5,7 @@ import runpy
 from pathlib import Path
 from types import SimpleNamespace
 
-SHARED = Path(os.environ.get("CBIR_SHARED", Path(__file__).parents[2] / "shared"))
+SHARED = Path(os.environ.get("CBIR_SHARED", Path(__file__).parents[2] / "shared")).resolve()
 DATA = SHARED / "data"
 
 

@@ -244,15 +244,12 @@ def test_every_recipe_is_checked_here():
 
 @pytest.mark.parametrize("recipe", recipes(), ids=RECIPES)
 def test_a_recipe_runs_as_it_stands(stocked, recipe):
-    first = stocked.cypher("MATCH (i:Image) RETURN i.id AS id, i.label AS label LIMIT 1")[0]
-    examples = {
-        "image": first["id"],
-        "region": first["id"] + ":1",
-        "other": first["id"] + ":2",
-        "label": first["label"],
-    }
-    expected = stocked.cypher(recipe.query, recipe.parameters | examples)
-    assert plain(stocked.cypher(recipe.standalone())) == plain(expected)
+    def answer_about(image):
+        examples = {"image": image.id, "region": f"{image.id}:1", "other": f"{image.id}:2", "label": image.label}
+        return plain(stocked.cypher(recipe.query, recipe.parameters | examples))
+
+    # It takes whichever image Neo4j comes to first.
+    assert plain(stocked.cypher(recipe.standalone())) in map(answer_about, stocked.images())
 
 
 @pytest.mark.parametrize("text", ["it's", 'a "b"', "\\", "\\u0022 + 1", "$label", "é\n\U0001f9b4"])

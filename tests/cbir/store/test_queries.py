@@ -66,6 +66,7 @@ def test_rows_become_a_frame_and_a_graph(filled):
         ({"modality": None}, lambda i: i.label != "chest"),
         ({"label": "x' OR 1=1 //"}, lambda i: False),
         ({"label": []}, lambda i: False),
+        ({"width": 10**20, "label": "\ud800"}, lambda i: False),
     ],
 )
 def test_filters_agree_in_cypher_and_in_python(filled, where, wanted):
