@@ -12,7 +12,7 @@ from cbir import images
 from cbir.errors import InputError
 from cbir.search import methods
 from cbir.search.hits import Hit, Hits, Search
-from cbir.search.pool import ArchivePool
+from cbir.search.pool import ArchivePool, NoneAllowed
 from cbir.search.query import Query, Subject, resolve
 from cbir.search.ranking import Ranking
 from cbir.store import filters, reading
@@ -65,11 +65,17 @@ def _find(
     search: Search, snapshot: Snapshot, like: list[Subject], unlike: list[Subject], options: Options
 ) -> list[Hit]:
     store = search.store
-    allowed = _allowed(store, snapshot, like, options)
+    sieve = reading.sieve(store, options.where) if filters.conditions(options.where) else None
+    allowed = snapshot.alive
+    if options.other_patients:
+        allowed = allowed & ~np.isin(np.arange(len(allowed)), _related(store, snapshot, like))
     if not allowed.any():
         return []
-    pool = ArchivePool(store, snapshot, allowed, options.k, options.per_series)
-    ranking = search.method.rank([each.example for each in like], [each.example for each in unlike], pool)
+    pool = ArchivePool(store, snapshot, allowed, options.k, options.per_series, sieve)
+    try:
+        ranking = search.method.rank([each.example for each in like], [each.example for each in unlike], pool)
+    except NoneAllowed:
+        return []
     rows, scores = ranking.rows, np.clip(ranking.scores, 0, 1, dtype=np.float64)
     order = scores
     if len(like) == 1 and not unlike and (twins := _twins(snapshot, like[0])).size:
@@ -105,20 +111,6 @@ def _own(store: Store, subject: Subject) -> reading.Image | None:
         return subject.image
     stored = reading.at_path(store, subject.path, subject.frame) if subject.path else None
     return stored if stored and stored.digest == subject.image.digest else None
-
-
-def _allowed(store: Store, snapshot: Snapshot, like: list[Subject], options: Options) -> NDArray[np.bool_]:
-    def among(rows: Sequence[int]) -> NDArray[np.bool_]:
-        chosen, listed = np.zeros_like(snapshot.alive), np.array(rows, np.intp)
-        chosen[listed[listed < len(chosen)]] = True
-        return chosen
-
-    allowed = snapshot.alive
-    if filters.conditions(options.where):
-        allowed = allowed & among(reading.rows_where(store, options.where))
-    if options.other_patients:
-        allowed = allowed & ~among(_related(store, snapshot, like))
-    return allowed
 
 
 def _related(store: Store, snapshot: Snapshot, subjects: list[Subject]) -> list[int]:

@@ -9,15 +9,29 @@ from cbir.store import reading
 from cbir.store.cache import Snapshot
 from cbir.store.store import Store
 
+_SIFTED_SINGLY = 4000
+
+
+class NoneAllowed(Exception):
+    """No stored image passes the filters."""
+
 
 class ArchivePool:
-    """`allowed` says which rows pass the user's filters. They apply before any list is cut."""
+    """Only rows that are `allowed` and pass the `sieve` are returned. Both apply before any list is cut."""
 
     def __init__(
-        self, store: Store, snapshot: Snapshot, allowed: NDArray[np.bool_], k: int, per_series: int | None
+        self,
+        store: Store,
+        snapshot: Snapshot,
+        allowed: NDArray[np.bool_],
+        k: int,
+        per_series: int | None,
+        sieve: reading.Sieve | None = None,
     ) -> None:
         self._store, self._snapshot, self._allowed = store, snapshot, allowed
-        self._k, self._per_series = k, per_series
+        self._k, self._per_series, self._sieve = k, per_series, sieve
+        if sieve:
+            self._allowed, self._sifted = allowed.copy(), np.zeros_like(allowed)
 
     def column(self, name: str) -> NDArray[Any]:
         return self._snapshot.column(name)
@@ -29,7 +43,10 @@ class ArchivePool:
         """A series may fill only so much of a shortlist that k results are left once each series is cut."""
         count = max(count, self._k)
         quota = self._per_series and self._per_series * (count // self._k)
-        return self.best(np.arange(len(scores)), scores, count, quota)
+        rows = self.best(np.arange(len(scores)), scores, count, quota)
+        if self._sieve and not rows.size:
+            raise NoneAllowed
+        return rows
 
     def best(
         self, rows: NDArray[np.intp], scores: NDArray[np.floating], count: int, quota: int | None
@@ -43,11 +60,22 @@ class ArchivePool:
             near = places
             if reach < len(places):
                 near = places[keys >= np.partition(keys, -reach)[-reach]]
-            ordered = near[np.lexsort((rows[near], -scores[near]))]
+            passed = near[self._sift(rows[near])]
+            ordered = passed[np.lexsort((rows[passed], -scores[passed]))]
             chosen = ordered[_within_quota(self._snapshot.series[rows[ordered]], quota)][:count]
             if len(chosen) == count or len(near) == len(places):
                 return chosen
             reach *= 8
+
+    def _sift(self, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
+        """Which of these rows pass. Most filters pass enough of the best rows, so all are tried only if these fail."""
+        if self._sieve and (unknown := rows[~self._sifted[rows]]).size:
+            few = len(unknown) <= _SIFTED_SINGLY
+            passing = np.array(self._sieve(unknown.tolist() if few else None), np.intp)
+            tried = unknown if few else np.arange(len(self._allowed))
+            self._allowed[tried] &= np.isin(tried, passing)
+            self._sifted[tried] = True
+        return self._allowed[rows]
 
 
 def _within_quota(series: NDArray[np.int64], quota: int | None) -> NDArray[np.bool_]:

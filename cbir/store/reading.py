@@ -1,6 +1,6 @@
 """Reading images and their bytes from the graph."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,9 +9,11 @@ from cbir.store import filters, schema
 from cbir.store.cache import Stale
 from cbir.store.store import Store
 
+Sieve = Callable[[list[int] | None], list[int]]
+"""From some rows, or None for all, to those that pass a filter."""
+
 _PAGE = 2000
-_HIDDEN = [*schema.BULKY, *schema.BOOKKEEPING]
-_IMAGE = "RETURN i.serial, [key IN keys(i) WHERE NOT key IN $hidden | [key, i[key]]]"
+_HIDDEN = {*schema.BULKY, *schema.BOOKKEEPING}
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,8 @@ _FIELDS = ("id", "path", "frame", "width", "height", "label", "group")
 
 
 def _images(store: Store, match: str, order: str = "", **parameters: Any) -> list[Image]:
-    rows = store.connection.rows(f"{match} {_IMAGE} {order}", hidden=_HIDDEN, **parameters)
-    described = ((row, dict(pairs)) for row, pairs in rows)
+    rows = store.connection.rows(f"{match} RETURN i.serial, properties(i) {order}", **parameters)
+    described = ((row, {key: node[key] for key in node if key not in _HIDDEN}) for row, node in rows)
     return [Image(*map(properties.get, _FIELDS), properties, row) for row, properties in described]  # type: ignore[call-arg, arg-type]
 
 
@@ -72,9 +74,22 @@ def at_path(store: Store, path: str, frame: int) -> Image | None:
     return next(iter(_images(store, "MATCH (i:Image {path: $path, frame: $frame})", path=path, frame=frame)), None)
 
 
-def rows_where(store: Store, where: filters.Where | None) -> list[int]:
+def sieve(store: Store, where: filters.Where | None) -> Sieve:
     predicate, parameters = filters.clause(store, where)
-    return store.connection.value(f"MATCH (i:Image) WHERE {predicate} RETURN collect(i.serial)", **parameters)
+
+    def passing(rows: list[int] | None) -> list[int]:
+        match = (
+            "MATCH (i:Image)"
+            if rows is None
+            else "UNWIND $rows AS row MATCH (i:Image {serial: row}) USING INDEX i:Image(serial)"
+        )
+        return store.connection.value(f"{match} WHERE {predicate} RETURN collect(i.serial)", rows=rows, **parameters)
+
+    return passing
+
+
+def rows_where(store: Store, where: filters.Where | None) -> list[int]:
+    return sieve(store, where)(None)
 
 
 def images(store: Store, where: filters.Where | None, offset: int = 0, limit: int | None = None) -> Iterator[Image]:

@@ -14,7 +14,7 @@ def test_a_model_that_cannot_be_loaded_changes_nothing(archive, tmp_path):
 
 def test_an_existing_archive_gains_a_deep_model_with_its_originals_offline(archive, tmp_path):
     pytest.importorskip("transformers")
-    files = [phantoms.write_png(tmp_path / f"{kind}.png", kind) for kind in phantoms.KINDS]
+    files = [phantoms.write_png(tmp_path / f"{kind}.png", kind) for kind in ("bone", "chest", "head")]
     archive.add(files)
     archive.cypher("MATCH (i:Image) SET i.label = 'kept'", write=True)
     before, (_, plain) = archive.images(), archive.vectors()
@@ -23,7 +23,7 @@ def test_an_existing_archive_gains_a_deep_model_with_its_originals_offline(archi
         archive.use_deep()
         assert archive.images() == before
         (tmp_path / "again.png").rename(files[0])
-        assert archive.add(phantoms.write_png(tmp_path / "again.png", phantoms.KINDS[0])).added == 1
+        assert archive.add(phantoms.write_png(tmp_path / "again.png", "bone")).added == 1
         _, vectors = archive.vectors()
         assert vectors.shape[1] > plain.shape[1]
         np.testing.assert_allclose(vectors[3], vectors[0], atol=1e-4)

@@ -34,6 +34,21 @@ def test_the_pool_cuts_as_a_plain_loop_does(seed):
     assert shortlist[pool.best(shortlist, scores[shortlist], k, quota)].tolist() == expected[:k]
 
 
+@pytest.mark.parametrize("share", [0.9, 0.05, 0.001])
+def test_a_filter_that_is_asked_lazily_gives_the_same_rows(share):
+    random = np.random.default_rng(0)
+    scores, passes, everyone = random.random(30_000), random.random(30_000) < share, np.ones(30_000, bool)
+    snapshot, asked = SimpleNamespace(series=np.zeros(30_000, int)), []
+
+    def sieve(rows):
+        asked.append(rows)
+        return [row for row in rows or range(30_000) if passes[row]]
+
+    lazy = ArchivePool(None, snapshot, everyone, 10, 1, sieve).shortlist(scores, 50)
+    assert lazy.tolist() == ArchivePool(None, snapshot, passes, 10, 1).shortlist(scores, 50).tolist()
+    assert (None in asked) == (share == 0.001)
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_a_path_an_array_a_file_and_an_id_find_the_same(filled, collection, method):
     path = collection / "images/head3.png"
@@ -65,6 +80,7 @@ def test_filters_apply_before_the_cut_and_shares_add_up(filled, collection, how)
     query = collection / "images/head0.png"
     hits = filled.search(query, k=3, where={"label": "bone", "age": (40, 55)}, **how)
     assert [(hit.label, 40 <= hit.age <= 55) for hit in hits] == [("bone", True)] * 3
+    assert filled.search(query, where={"label": "none"}, **how) == []
     others = filled.search(query, k=99, other_patients=True, **how)
     assert len(others) == 22
     assert "head-0" not in {hit.group for hit in others}
