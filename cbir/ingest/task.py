@@ -7,16 +7,12 @@ import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
-
-from threadpoolctl import ThreadpoolController
 
 from cbir import analysis, images
 from cbir.errors import ArchiveError, Error, UnreadableError
 from cbir.settings import Settings
-
-_thread_pools = cache(ThreadpoolController)
+from cbir.threads import one_thread
 
 
 @dataclass(frozen=True)
@@ -27,17 +23,12 @@ class Result:
     reason: str | None = None
 
 
+@one_thread()
 def analyse_frames(path: str, frames: Sequence[int], settings: Settings, models: list[str]) -> Result:
     if models != analysis.models():
         raise ArchiveError("A worker runs another version of hrag-cbir. Install the same one on every machine.")
     if not Path(path).exists():
         return Result(reason="the worker cannot see the file; on a cluster, mount it at this path on every machine")
-    # A worker process has one core, and with one thread its sums come out the same wherever it runs.
-    with _thread_pools().limit(limits=1 if threading.current_thread() is threading.main_thread() else None):
-        return _analyse(path, frames, settings)
-
-
-def _analyse(path: str, frames: Sequence[int], settings: Settings) -> Result:
     analyses, reason = [], None
     while frames:
         done = 0

@@ -19,6 +19,7 @@ from cbir.store import filters, reading
 from cbir.store.cache import Snapshot, Stale, number
 from cbir.store.pseudonyms import OWNERS
 from cbir.store.store import Store
+from cbir.threads import one_thread
 
 MAX_K = 10_000
 MAX_EXAMPLES = 100
@@ -44,6 +45,7 @@ class Options:
             raise InputError(f"min_score must lie from 0 to 1, not {self.min_score!r}")
 
 
+@one_thread()
 def search(store: Store, like: Sequence[Query], unlike: Sequence[Query], options: Options) -> Hits:
     if not like or len(like) + len(unlike) > MAX_EXAMPLES:
         raise InputError(f"A search takes at least one example, and at most {MAX_EXAMPLES} with counter-examples.")

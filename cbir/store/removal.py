@@ -21,7 +21,7 @@ RETURN owners
 _OWNERS = ("Series", "Study", "Patient")
 
 
-def delete(transaction: graph.Transaction, ids: Sequence[str]) -> int:
+def delete(transaction: graph.Transaction, ids: Sequence[str]) -> None:
     """Delete images, and each series, study and patient that is left with none."""
     owners = [row[0] for row in transaction.run(_DELETE, ids=list(ids))]
     for label, names in zip(_OWNERS, zip(*owners, strict=True), strict=False):
@@ -31,13 +31,13 @@ def delete(transaction: graph.Transaction, ids: Sequence[str]) -> int:
                 DETACH DELETE n""",
                 ids=list(set(filter(None, names))),
             )
-    return len(owners)
 
 
 def remove(store: Store, ids: Sequence[str]) -> int:
-    batches = (ids[start : start + _BATCH] for start in range(0, len(ids), _BATCH))
     try:
-        return sum(graph.write(store.connection, partial(delete, ids=batch)) for batch in batches)
+        for start in range(0, len(ids), _BATCH):
+            graph.write(store.connection, partial(delete, ids=ids[start : start + _BATCH]))
+        return len(ids)
     finally:
         if ids:
             store.cache.snapshot()  # Catching up erases the cached copies.

@@ -58,7 +58,6 @@ def test_a_path_an_array_a_file_and_an_id_find_the_same(filled, collection, meth
     (stored,) = filled.images({"path": path})
     for query in (np.asarray(Image.open(path)), Image.open(path), io.BytesIO(path.read_bytes()), stored.id, stored):
         again = filled.search(query, k=24, method=method)
-        # The workers' products are summed on one thread, and this process's on several.
         assert {hit.id: hit.score for hit in again} == pytest.approx({hit.id: hit.score for hit in hits}, abs=1e-5)
 
 
