@@ -1,7 +1,7 @@
 """Keeping the products of one image on one thread.
 
-They are too small to gain from more, and a pool of threads stalls whenever Neo4j or a worker holds a core. On one
-thread, sums also come out the same in every process.
+They are too small to gain from more, and Neo4j and the workers need the other cores. On one thread, sums also come out
+the same in every process.
 """
 
 import contextlib
