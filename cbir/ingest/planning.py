@@ -13,7 +13,7 @@ from cbir import images
 from cbir.errors import UnreadableError
 from cbir.ingest.report import Report
 from cbir.ingest.selection import Selection
-from cbir.ingest.walk import Found, Skipped
+from cbir.ingest.walk import Found, Skipped, stamp_of
 from cbir.store import files
 from cbir.store.connection import Connection
 from cbir.store.files import Known, Source
@@ -73,8 +73,7 @@ class Planner:
             self._report.skipped.append(file)
             return None
         try:
-            stamp = _stamp(file.path)
-            same = known[0] if len(known) == 1 and known[0].stamp == stamp else None
+            same = known[0] if len(known) == 1 and known[0].stamp == file.stamp else None
             if same and len(same.stored) == same.frames:
                 self._report.unchanged += same.frames
                 return None
@@ -88,7 +87,7 @@ class Planner:
             self._report.skipped.append(Skipped(file.path, getattr(error, "strerror", None) or str(error)))
             return None
         return _Examined(
-            Source(file.path, self._selection.added_from(file.path), stamp, checksum), header.frames, wanted, known
+            Source(file.path, self._selection.added_from(file.path), file.stamp, checksum), header.frames, wanted, known
         )
 
     def _place(self, batch: list[_Examined], waiting: list[_Examined] | None) -> Iterator[Plan]:
@@ -134,7 +133,7 @@ def _former(source: Source, twins: list[Known]) -> Known | None:
 
 def _has_left(known: Known, new_path: str) -> bool:
     try:
-        if _stamp(known.path) == known.stamp:
+        if stamp_of(Path(known.path).stat()) == known.stamp:
             return os.path.realpath(known.path) == new_path
         return os.path.realpath(known.path) == new_path or _checksum(known.path) != known.checksum
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
@@ -147,12 +146,6 @@ def _shared_ending(first: str, second: str) -> int:
     """How many last parts two paths share. Either may come from another system."""
     parts = zip(*(reversed(path.replace("\\", "/").split("/")) for path in (first, second)), strict=False)
     return len(list(takewhile(lambda pair: pair[0] == pair[1], parts)))
-
-
-def _stamp(path: str) -> str:
-    """Exports often give every file one size and one date, but they cannot set the time of its last change."""
-    status = os.stat(path)  # noqa: PTH116
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def _checksum(path: str) -> str:

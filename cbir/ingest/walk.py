@@ -20,8 +20,7 @@ class Found:
     """A regular file, by its absolute path with links resolved."""
 
     path: str
-    size: int
-    mtime_ns: int
+    stamp: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +29,11 @@ class Skipped:
 
     path: str
     reason: str
+
+
+def stamp_of(status: os.stat_result) -> str:
+    """Exports often give every file one size and one date, but they cannot set the time of its last change."""
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def walk(sources: Iterable[Path], exclude: Sequence[str] = ()) -> Iterator[Found | Skipped]:
@@ -55,7 +59,7 @@ def walk(sources: Iterable[Path], exclude: Sequence[str] = ()) -> Iterator[Found
                 if _printable(real) != real:
                     yield Skipped(_printable(real), "its name is not valid UTF-8; rename it")
                 elif stat.S_ISREG(status.st_mode):
-                    yield Found(real, status.st_size, status.st_mtime_ns)
+                    yield Found(real, stamp_of(status))
                 elif not is_folder:
                     yield Skipped(path, "not a regular file")
                 elif not Path(real, ARCHIVE_MARKER).is_file():

@@ -22,7 +22,8 @@ def test_files_come_in_order_with_size_and_time(tmp_path):
     make(tmp_path, "b/2", "b/1", "a", "c/d/e")
     entries = list(walk([tmp_path]))
     assert names(tmp_path, entries) == ["a", "b/1", "b/2", "c/d/e"]
-    assert entries[0] == Found(str(tmp_path / "a"), 3, (tmp_path / "a").stat().st_mtime_ns)
+    status = (tmp_path / "a").stat()
+    assert entries[0] == Found(str(tmp_path / "a"), f"3 {status.st_mtime_ns} {status.st_ctime_ns}")
 
 
 def test_a_folder_is_not_listed_before_its_turn(tmp_path):
