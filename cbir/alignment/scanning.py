@@ -55,7 +55,7 @@ class Scanner:
     """Finds likely placements of a mark in the poses given."""
 
     def __init__(self, subject: Subject, poses: Sequence[Pose]) -> None:
-        self._subject, self._poses = subject, poses
+        self._subject = subject
         cell = subject.sketch.span / math.sqrt(CELLS)
         self._linear = [pose.rotation * pose.scale / subject.sketch.span for pose in poses]
         axes = [pose.rotation.T * cell / pose.scale for pose in poses]
