@@ -45,7 +45,7 @@ def vary(source: Source, random: np.random.Generator) -> tuple[Image.Image, list
     image = Image.open(source.path).convert("L")
     size = (random.uniform(0.75, 1, 2) * image.size).astype(int)
     corner = random.integers(0, image.size - size + 1)
-    image = image.crop((*corner, *(corner + size)))
+    image = image.crop(np.r_[corner, corner + size].tolist())
     boxes = np.array([box for _, box in source.structures]).reshape(-1, 4) - np.tile(corner, 2)
     if random.random() < 0.3:
         image = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT)

@@ -129,7 +129,7 @@ def test_a_piece_finds_its_source_and_place(seed):
     random = np.random.default_rng(seed)
     corner = random.integers(0, 50, 2)
     box = np.r_[corner, corner + random.integers(60, 110, 2)]
-    piece = Image.fromarray(strangers()[seed].grey).crop(tuple(box))
+    piece = Image.fromarray(strangers()[seed].grey).crop(box.tolist())
     piece = np.asarray(piece.resize((piece.width * 3 // 2, piece.height * 3 // 2)))
     scores, boxes = search([Example(hold((255 * (piece / 255) ** 1.3).astype(np.uint8)), Mark((0, 0, 1, 1)))])
     assert scores.argmax() == seed
