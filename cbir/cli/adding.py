@@ -146,6 +146,7 @@ def _print_labels(report: "LabelReport") -> None:
         "Rows that match no image:": [f"line {line}" for line in report.unmatched],
         "Ambiguous rows, not applied:": [f"line {line}: {reason}" for line, reason in report.ambiguous.items()],
         "Columns left out:": [f"{name}: {reason}" for name, reason in report.left_out.items()],
+        "Columns kept as text:": [f"{name}: {reason}" for name, reason in report.kept_as_text.items()],
     }.items():
         if lines:
             click.echo(heading)

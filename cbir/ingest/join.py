@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cbir.errors import InputError
+from cbir.ingest.columns import Doubtful, numbers
 from cbir.ingest.table import Row, Table, column_name
 
 Value = str | int | float
@@ -61,6 +62,8 @@ class Joined:
     """The rows that were not applied, each with the reason."""
     left_out: dict[str, str] = field(default_factory=dict)
     """The columns that were not applied, each with the reason."""
+    kept_as_text: dict[str, str] = field(default_factory=dict)
+    """The columns that look like numbers but were applied as text, each with the reason."""
 
 
 def join(
@@ -246,14 +249,10 @@ def _converters(
         elif name in ("id", "path") or (name in reserved and name not in _ALWAYS_TEXT):
             joined.left_out[name] = "it would overwrite a built-in property; rename it"
         else:
-            convert[name] = str if name in _ALWAYS_TEXT else _type_of(set(cells[name]) - {""})
+            convert[name] = str
+            try:
+                if name not in _ALWAYS_TEXT and (values := numbers(keyed, name, table.delimiter)):
+                    convert[name] = values.get
+            except Doubtful as doubt:
+                joined.kept_as_text[name] = str(doubt)
     return convert
-
-
-def _type_of(cells: set[str]) -> type:
-    """int or float if every cell would be written back exactly as it is, and otherwise str."""
-    whole = {cell for cell in cells if re.fullmatch(r"0|-?[1-9][0-9]{0,14}", cell)}
-    if whole == cells:
-        return int
-    exact = all(re.fullmatch(r"-?[0-9]+\.[0-9]+", cell) and repr(float(cell)) == cell for cell in cells - whole)
-    return float if exact else str

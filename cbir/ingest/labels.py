@@ -22,6 +22,8 @@ class LabelReport:
     """The rows that were not applied, each with the reason."""
     left_out: dict[str, str]
     """The columns that were not applied, each with the reason."""
+    kept_as_text: dict[str, str]
+    """The columns that look like numbers but were applied as text, each with the reason."""
 
 
 def attach(store: Store, table: Table, on: str | None, column: str | None) -> LabelReport:
@@ -48,4 +50,5 @@ def attach(store: Store, table: Table, on: str | None, column: str | None) -> La
         if len(named.get(row.cells[column], [])) > 1
     }
     unmatched = [line for line in joined.unmatched if line not in shared]
-    return LabelReport(len(joined.properties), column, unmatched, joined.ambiguous | shared, joined.left_out)
+    ambiguous = joined.ambiguous | shared
+    return LabelReport(len(joined.properties), column, unmatched, ambiguous, joined.left_out, joined.kept_as_text)

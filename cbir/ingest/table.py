@@ -37,6 +37,7 @@ class Table:
     columns: tuple[str, ...] = field(repr=False)
     rows: tuple[Row, ...] = field(repr=False)
     header_line: int = 1
+    delimiter: str = ","
 
 
 def column_name(header: str) -> str:
@@ -55,7 +56,7 @@ def read_table(path: str | os.PathLike[str]) -> Table:
         rows = [_row(line, cells, names, delimiter) for line, cells in records if cells != header]
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from None
-    return Table(path, tuple(filter(None, names)), tuple(rows), header_line)
+    return Table(path, tuple(filter(None, names)), tuple(rows), header_line, delimiter)
 
 
 def _text(path: Path) -> str:

@@ -1,6 +1,5 @@
 """Users' conditions on images: a value, a list or a range for each key, all of which must hold."""
 
-import contextlib
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cbir.errors import InputError
-from cbir.store import pseudonyms, schema
+from cbir.store import numerals, pseudonyms, schema
 from cbir.store.store import Store
 
 Where = Mapping[str, Any]
@@ -70,10 +69,8 @@ def _forms(value: Any) -> list[Any]:
     if isinstance(value, str):
         if value.lower() in ("true", "false"):
             return [value, value.lower() == "true"]
-        for kind in (int, float):
-            with contextlib.suppress(ValueError):
-                if str(kind(value)) == value and abs(kind(value)) < 2**63:
-                    return [value, kind(value)]
+        if (number := numerals.number(value)) is not None:
+            return [value, number]
     elif isinstance(value, int | float) and not isinstance(value, bool):
         return [value, str(value)]
     return [value]
@@ -85,11 +82,24 @@ def known_keys(store: Store) -> list[str]:
     return sorted({*schema.DESCRIPTIVE, "label", "group", *used} - {*schema.BOOKKEEPING, *schema.BULKY})
 
 
+def _has(store: Store, key: str, kind: str) -> bool:
+    return bool(store.connection.value(f"MATCH (i:Image) WHERE i[$key] IS {kind} RETURN true LIMIT 1", key=key))
+
+
 def require_key(store: Store, key: str) -> None:
     if key in schema.BUILT_IN or key in ("label", "group"):
         return
-    if not store.connection.value("MATCH (i:Image) WHERE i[$key] IS NOT NULL RETURN true LIMIT 1", key=key):
+    if not _has(store, key, "NOT NULL"):
         raise InputError(f"No image has the key {key!r}. The known keys are: {', '.join(known_keys(store))}.")
+
+
+def _require_numbers(store: Store, key: str) -> None:
+    """A range of numbers would quietly pass no text."""
+    if not _has(store, key, ":: INTEGER! | FLOAT!") and _has(store, key, ":: STRING!"):
+        raise InputError(
+            f"{key!r} holds text, so a range of numbers cannot match it. Give a list of values, or correct the cells "
+            "of its table that are no numbers, and label again."
+        )
 
 
 def clause(store: Store, where: Where | None) -> tuple[str, dict[str, Any]]:
@@ -107,6 +117,8 @@ def clause(store: Store, where: Where | None) -> tuple[str, dict[str, Any]]:
             if key in pseudonyms.OWNERS:
                 named = store.pseudonyms.named(key, (name for name in values if isinstance(name, str)))
                 parameters[f"values{n}"] = [each for found in named.values() for each in found]
+        if any(isinstance(bound, int | float) for bound in (condition.low, condition.high)):
+            _require_numbers(store, key)
         for name, sign, bound in (("low", ">=", condition.low), ("high", "<=", condition.high)):
             if bound is not None:
                 parameters[f"{name}{n}"] = bound

@@ -102,13 +102,35 @@ def test_personal_and_built_in_columns_are_left_out(joined):
         (["1", "-20"], [1, -20]),
         (["1", "2.5"], [1.0, 2.5]),
         (["3", ""], [3, None]),
-        *(([odd, "1"], [odd, "1"]) for odd in ("007", "1.10", "1e3", "nan", "+1", "1_0", "12345678901234567890")),
+        (["1.50", "1.234"], [1.5, 1.234]),
+        (['"1,5"', '"1,234"'], [1.5, 1.234]),
+        (['"1,234.5"', "+.5"], [1234.5, 0.5]),
+        (['"1.234,5"', "1\u00a0000"], [1234.5, 1000.0]),
+        (["1.5E-03", "\u22122"], [0.0015, -2.0]),
+        *(([missing, "1"], [None, 1]) for missing in ("n/a", "NA", "nan", "#N/A", "-")),
+        (["NA", "EU"], ["NA", "EU"]),
+        *(([odd, "1"], [odd, "1"]) for odd in ("007", "1e3", "1e+999", "1_0", "1.2.3", "12345678901234567890")),
     ],
 )
-def test_only_plain_numbers_become_numbers(joined, cells, values):
+def test_numbers_become_numbers_and_codes_stay_text(joined, cells, values):
     properties = joined(f"id,label,group,x\na,1,2,{cells[0]}\nb,1,2,{cells[1]}\n").properties
     assert repr([properties[image].get("x") for image in "ab"]) == repr(values)
     assert (properties["a"]["label"], properties["a"]["group"]) == ("1", "2")
+
+
+@pytest.mark.parametrize(
+    ("table", "reason"),
+    [
+        ("id,x\na,54\nb,>89\nc,61\n", "line 3 holds no number"),
+        ('id,x\na,54\nb,"1,234"\n', "line 3 may hold decimals or thousands"),
+        ("id;x\na;54\nb;1.234\n", "line 3 may hold decimals or thousands"),
+        ("id;x\na;54\nb;1,5\nc;2.5\n", "line 3 holds no number"),
+    ],
+)
+def test_doubtful_numbers_stay_text_and_are_reported(joined, table, reason):
+    result = joined(table)
+    assert result.properties["a"] == {"x": "54"}
+    assert result.kept_as_text["x"].startswith(reason)
 
 
 def test_a_table_without_its_key(joined):

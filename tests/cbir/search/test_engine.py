@@ -80,6 +80,8 @@ def test_filters_apply_before_the_cut_and_shares_add_up(filled, collection, how)
     hits = filled.search(query, k=3, where={"label": "bone", "age": (40, 55)}, **how)
     assert [(hit.label, 40 <= hit.age <= 55) for hit in hits] == [("bone", True)] * 3
     assert filled.search(query, where={"label": "none"}, **how) == []
+    with pytest.raises(cbir.InputError, match="holds text"):
+        filled.search(query, where={"label": (1, 2)}, **how)
     others = filled.search(query, k=99, other_patients=True, **how)
     assert len(others) == 22
     assert "head-0" not in {hit.group for hit in others}

@@ -73,6 +73,10 @@ function report(job) {
     ([name, count]) => count != null && h("li", {}, h("strong", {}, count.toLocaleString("en")), ` ${name}`),
   );
   const skipped = job.skipped.map(({ path, reason }) => h("li", {}, path, h("span.hint", {}, reason)));
+  const columns = [
+    ...Object.entries(job.labels?.left_out ?? {}).map(([name, reason]) => [name, `Left out: ${reason}`]),
+    ...Object.entries(job.labels?.kept_as_text ?? {}).map(([name, reason]) => [name, `Kept as text: ${reason}`]),
+  ].map(([name, reason]) => h("li", {}, name, h("span.hint", {}, reason)));
   const files =
     running && !job.total ? "Looking for files…" : `${job.done.toLocaleString("en")} of ${counted(job.total, "file")}`;
   return h(
@@ -82,6 +86,7 @@ function report(job) {
     h("progress", { "aria-label": "Files", max: job.total || 1, value: running && !job.total ? null : job.done }),
     h("ul.figures", {}, figures),
     !running && skipped.length > 0 && h("details", {}, h("summary", {}, "Skipped files"), h("ul.skipped", {}, skipped)),
+    columns.length > 0 && h("details", { open: true }, h("summary", {}, "Table columns"), h("ul.skipped", {}, columns)),
     !running && h("a.button", { href: href("") }, "Browse the collection"),
   );
 }
