@@ -1,6 +1,7 @@
 """The main journeys, in Chromium."""
 
 import csv
+import io
 import json
 import re
 from pathlib import Path
@@ -8,6 +9,7 @@ from urllib.parse import parse_qs, quote
 
 import numpy as np
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 from tests import phantoms
@@ -94,6 +96,40 @@ def test_hovering_and_the_slider_need_no_request(page, filled, head):
         expect(page.locator(".readout strong")).to_have_text(f"Region {region}")
         assert page.evaluate(f"{_GRAPH}.nodes('.hovered').id()") == str(region)
     assert [url for url in page.requests if not url.startswith("data:")] == []
+
+
+def test_a_zoomed_picture_is_marked_in_the_files_pixels(page, head):
+    page.visit(f"image/{head.id}")
+    settle(page)
+    page.mouse.move(*on_screen(page, 150, 160))
+    for zoom in "1.41", "2":
+        page.mouse.wheel(0, -100)
+        expect(page.locator(".stage .picture")).to_have_css("--zoom", re.compile(f"^{zoom}"))
+    drag(page, (110, 120, 190, 200))
+    assert json.loads(f"[{parameter(page, 'box')}]") == pytest.approx([130, 140, 170, 180], abs=1)
+    page.keyboard.down("Shift")
+    drag(page, (150, 160, 170, 160))
+    page.keyboard.up("Shift")
+    drag(page, (110, 120, 190, 200))
+    assert json.loads(f"[{parameter(page, 'box')}]") == pytest.approx([120, 140, 160, 180], abs=1)
+
+
+def test_window_level_and_inversion(page, head):
+    def greys():
+        return np.asarray(Image.open(io.BytesIO(page.locator(".stage").screenshot())).convert("L"), float)
+
+    page.visit(f"image/{head.id}")
+    settle(page)
+    page.keyboard.press("o")
+    plain = greys()
+    middle = (plain > 80) & (plain < 170)
+    page.keyboard.press("i")
+    assert np.median(abs(greys() - (255 - plain))[middle]) <= 2
+    for key in "rwl":
+        page.keyboard.press(key)
+    assert np.median(abs(greys() - (127.5 + 8**0.1 * (plain - 0.45 * 255)))[middle]) <= 2
+    page.get_by_role("button", name="Reset").click()
+    assert np.median(abs(greys() - plain)[middle]) == 0
 
 
 def test_outlines_enclose_their_regions_pixels(page, filled, head):

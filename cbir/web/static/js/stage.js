@@ -1,5 +1,6 @@
 // The large picture, on which regions are pointed at and boxes are drawn.
 
+import { lens } from "./lens.js";
 import { boxPath } from "./outline.js";
 import { picture, shape } from "./picture.js";
 
@@ -28,7 +29,7 @@ export function stage(image, { onHover, onClick, onBox }) {
   }
 
   element.addEventListener("pointerdown", (event) => {
-    if (event.button) return;
+    if (event.button || event.shiftKey) return;
     press = event;
     element.setPointerCapture(event.pointerId);
   });
@@ -45,5 +46,5 @@ export function stage(image, { onHover, onClick, onBox }) {
   });
   element.addEventListener("pointercancel", release);
   element.addEventListener("pointerleave", () => onHover(null));
-  return { element, draw };
+  return { element, draw, lens: lens(element, shapes.marked) };
 }

@@ -46,6 +46,7 @@ class Viewer {
       onClick: (region) => this.mark({ region }),
     });
     this.shortcuts = {
+      ...this.stage.lens.shortcuts,
       ",": () => this.setScale(this.scale - 1),
       ".": () => this.setScale(this.scale + 1),
       b: () => this.makeBox(),
@@ -91,6 +92,7 @@ class Viewer {
         this.slider,
         this.count,
         h("label.choice", {}, this.outlines, "Outlines"),
+        stage.lens.controls,
       ),
     );
   }
