@@ -4,12 +4,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbir.alignment import detail
-from cbir.alignment.geometry import Floats, Placement, overlap
+from cbir.alignment.geometry import Floats, Placement
 from cbir.alignment.record import Places, Sketch
 from cbir.alignment.refining import Refiner
 from cbir.alignment.scanning import PIECE_POSES, POSES, Scanner
 from cbir.alignment.snapping import Snapper
 from cbir.alignment.subject import Subject, judge
+from cbir.boxes import overlap
 
 STARTS = 2
 """The places in each picture that are looked at closely."""

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 Floats = NDArray[np.floating]
 
@@ -43,10 +43,3 @@ def span(sides: Floats) -> float:
 def lattice(columns: int, rows: int) -> NDArray[np.int64]:
     """The (x, y) of every cell of a grid, row by row."""
     return np.column_stack(np.divmod(np.arange(columns * rows, dtype=np.int64), columns)[::-1])
-
-
-def overlap(box: ArrayLike, others: ArrayLike) -> Floats:
-    """Intersection over union of one box with one or many."""
-    box, others = np.asarray(box, float), np.asarray(others, float)
-    common = np.maximum(np.minimum(box[2:], others[..., 2:]) - np.maximum(box[:2], others[..., :2]), 0).prod(-1)
-    return common / ((box[2:] - box[:2]).prod() + (others[..., 2:] - others[..., :2]).prod(-1) - common)

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import hrag
-from cbir.alignment.geometry import Floats, Placement, overlap
+from cbir.alignment.geometry import Floats, Placement
+from cbir.boxes import overlap
 
 Mask = NDArray[np.bool_]
 

@@ -1,8 +1,9 @@
 """If the mark is one of its picture's regions, a match should be one too, and its box should be that region's."""
 
-from cbir.alignment.geometry import Placement, overlap
+from cbir.alignment.geometry import Placement
 from cbir.alignment.record import Sketch
 from cbir.alignment.subject import Subject
+from cbir.boxes import overlap
 
 WEIGHT = 0.2
 """What a placement loses when no region agrees with it, for a mark that clearly is a region."""

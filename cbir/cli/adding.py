@@ -20,7 +20,11 @@ if TYPE_CHECKING:
     from cbir.ingest.report import Report
     from cbir.ingest.walk import Skipped
 
-_on = click.option("--on", metavar="KEY", help="Join the table on path, name, id, patient, study, series or any key.")
+_on = click.option(
+    "--on",
+    metavar="KEY",
+    help="Join the table on path, name, id, patient, accession, study, series, instance or any key.",
+)
 
 
 @click.command()

@@ -1,7 +1,8 @@
 """Each image's nearest neighbours, as SIMILAR relationships."""
 
-from itertools import islice
 from numbers import Integral
+
+from more_itertools import chunked
 
 from cbir.curate import vectors
 from cbir.curate.cohort import Cohort
@@ -22,7 +23,7 @@ def link(store: Store, k: int, other_patients: bool) -> int:
     if cohort.images:
         found = cohort.nearest(vectors.of_rows(cohort.snapshot), k, other_patients, per_series=None)
         # The links that are replaced may be many more than the new ones.
-        while batch := list(islice(found, min(_LINKS // k, 500))):
+        for batch in chunked(found, min(_LINKS // k, 500)):
             rows, nearest, cosines = zip(*batch, strict=True)
             scores = [vectors.score(each).tolist() for each in cosines]
             links.replace(store.connection, rows, [each.tolist() for each in nearest], scores)

@@ -48,7 +48,7 @@ def _images(cohort: Cohort, table: Table) -> dict[int, Image]:
         alike[row.cells[column], row.cells.get("frame", "")].append(row.line)
     lines = {each[0]: each for each in alike.values()}
     rows = (Row(each[0], {column: key, "frame": frame, "line": str(each[0])}) for (key, frame), each in alike.items())
-    stored = annotation.join_keys(cohort.store.connection, None)
+    stored = annotation.join_keys(cohort.store.connection, "id")
     firsts = replace(table, columns=(column, "frame", "line"), rows=tuple(rows))
     joined = join(firsts, (Record(*row[:3]) for row in stored), on, sorted({row[4] for row in stored}), column=column)
     found = defaultdict(list)

@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 from numpy.typing import NDArray
 
-from cbir.alignment import overlap
+from cbir.boxes import overlap
 from cbir.curate import outlines
 from cbir.curate.cohort import Cohort
 from cbir.curate.intervals import estimate

@@ -25,6 +25,7 @@ class Identity:
     study: str | None = None
     series: str | None = None
     instance: str | None = None
+    accession: str | None = None
 
     def __repr__(self) -> str:
         return "Identity(...)"

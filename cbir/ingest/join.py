@@ -28,7 +28,8 @@ _COLUMNS = {
     "patient": ("patient", "patientid", "mrn", "subjectid", "subject"),
     "study": ("study", "studyinstanceuid", "studyuid"),
     "series": ("series", "seriesinstanceuid", "seriesuid"),
-    "instance": ("instance", "sopinstanceuid", "instanceuid"),
+    "instance": ("instance", "sopinstanceuid", "instanceuid", "sopuid"),
+    "accession": ("accession", "accessionnumber", "accessionno", "accessionnum", "accno", "accnum"),
 }
 _PERSONAL = re.compile(
     r"(^|_)(mrn|dob|ssn|pid|nhs|zip|initials)(_|$)"

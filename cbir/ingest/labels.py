@@ -1,13 +1,19 @@
 """Attaching a table's columns to stored images."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from more_itertools import map_reduce
 
 from cbir.ingest.join import Record, join, key_column
 from cbir.ingest.table import Table
 from cbir.store import annotation, filters, schema
-from cbir.store.pseudonyms import OWNERS
+from cbir.store.pseudonyms import ALIASES, OWNERS
 from cbir.store.store import Store
+
+_OF_FILES = ("path", "name")
 
 
 @dataclass(frozen=True)
@@ -28,27 +34,54 @@ class LabelReport:
 
 def attach(store: Store, table: Table, on: str | None, column: str | None) -> LabelReport:
     key, column = key_column(table, on, column)
-    if key not in ("path", "name"):
-        filters.require_key(store, key)
-    stored = annotation.join_keys(store.connection, key)
-    named: dict[str, list[str]] = {}
-    if key in OWNERS:
-        named = store.pseudonyms.named(key, {row.cells[column] for row in table.rows})
+    cells = {row.cells[column] for row in table.rows}
+    stored, hashed, shared = (_by_alias if key in ALIASES else _by_key)(store, key, cells)
 
     def pseudonym(cell: str) -> str:
-        found = named.get(cell, [])
-        return found[0] if len(found) == 1 else store.pseudonyms.number(cell)
+        return hashed.get(cell) or store.pseudonyms.number(cell)
 
-    hashed: Callable[[str], str] | None = pseudonym if key in (*OWNERS, "path", "name", "id") else None
-    folders = sorted({row[4] for row in stored})
+    folders = sorted({row[4] for row in stored}) if key in _OF_FILES else []
     records = (Record(*row[:4]) for row in stored)
-    joined = join(table, records, key, folders, column=column, reserved=schema.BUILT_IN, pseudonym=hashed)
+    secret = pseudonym if key in (*OWNERS, *ALIASES, *_OF_FILES, "id") else None
+    joined = join(table, records, key, folders, column=column, reserved=schema.BUILT_IN, pseudonym=secret)
     annotation.set_properties(store.connection, joined.properties)
-    shared = {
-        row.line: f"{len(named[row.cells[column]])} different ones have this {key} id; join on the pseudonym"
-        for row in table.rows
-        if len(named.get(row.cells[column], [])) > 1
-    }
-    unmatched = [line for line in joined.unmatched if line not in shared]
-    ambiguous = joined.ambiguous | shared
+    doubts = {row.line: shared[row.cells[column]] for row in table.rows if row.cells[column] in shared}
+    unmatched = [line for line in joined.unmatched if line not in doubts]
+    ambiguous = joined.ambiguous | doubts
     return LabelReport(len(joined.properties), column, unmatched, ambiguous, joined.left_out, joined.kept_as_text)
+
+
+class _Keys(NamedTuple):
+    stored: Sequence[Sequence[Any]]
+    """Rows that begin as a `Record` does."""
+    hashed: dict[str, str]
+    """The stored key that each raw id stands for."""
+    shared: dict[str, str]
+    """The raw ids that strangers share, each with the reason to give."""
+
+
+def _by_key(store: Store, key: str, cells: set[str]) -> _Keys:
+    if key not in _OF_FILES:
+        filters.require_key(store, key)
+    named = store.pseudonyms.named(key, cells) if key in OWNERS else {}
+    return _Keys(
+        annotation.join_keys(store.connection, key),
+        {cell: found[0] for cell, found in named.items() if len(found) == 1},
+        {
+            cell: f"{len(found)} different ones have this {key} id; join on the pseudonym"
+            for cell, found in named.items()
+            if len(found) > 1
+        },
+    )
+
+
+def _by_alias(store: Store, key: str, cells: set[str]) -> _Keys:
+    stored = annotation.alias_keys(store.connection)
+    patients = map_reduce(stored, itemgetter(3), itemgetter(4), set)
+    hashed = {cell: store.pseudonyms.alias(key, cell) for cell in cells}
+    shared = {
+        cell: f"{count} patients have this {key} id; join on another key"
+        for cell, alias in hashed.items()
+        if (count := len(patients.get(alias, ()))) > 1
+    }
+    return _Keys(stored, {cell: alias for cell, alias in hashed.items() if cell not in shared}, shared)

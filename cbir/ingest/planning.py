@@ -3,11 +3,12 @@
 import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, takewhile
+from itertools import takewhile
 from pathlib import Path
-from typing import TypeVar
+
+from more_itertools import chunked
 
 from cbir import images
 from cbir.errors import UnreadableError
@@ -18,7 +19,6 @@ from cbir.store import files
 from cbir.store.connection import Connection
 from cbir.store.files import Known, Source
 
-T = TypeVar("T")
 _LOOKED_UP = 500
 _HASHED = 32
 
@@ -55,17 +55,17 @@ class Planner:
         # What a path held before may turn up elsewhere in this same run, and must then keep its labels. So files that
         # take another's path wait until all others are placed, as do those that might be a renamed file or its copy.
         waiting: list[_Examined] = []
-        for found in _chunks(self._selection.files(), _LOOKED_UP):
+        for found in chunked(self._selection.files(), _LOOKED_UP):
             known = defaultdict(list)
             for each in files.at_paths(
                 self._connection, [file.path for file in found if not isinstance(file, Skipped)]
             ):
                 known[each.path].append(each)
             examined = (self._examine(file, known[file.path]) for file in found)
-            for batch in _chunks(filter(None, examined), _HASHED):
+            for batch in chunked(filter(None, examined), _HASHED):
                 yield from self._place(batch, waiting)
             yield None
-        yield from [plan for batch in _chunks(waiting, _HASHED) for plan in self._place(batch, None)]
+        yield from [plan for batch in chunked(waiting, _HASHED) for plan in self._place(batch, None)]
 
     def _examine(self, file: Found | Skipped, known: list[Known]) -> _Examined | None:
         self.seen += 1
@@ -151,9 +151,3 @@ def _shared_ending(first: str, second: str) -> int:
 def _checksum(path: str) -> str:
     with Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
-
-
-def _chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while chunk := list(islice(remaining, size)):
-        yield chunk

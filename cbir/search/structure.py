@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cbir.alignment import Finder, Placement, Sketch, outlines, overlap
+from cbir.alignment import Finder, Placement, Sketch, outlines
 from cbir.alignment.geometry import Floats
 from cbir.alignment.outlines import SMALLEST, region_at
 from cbir.alignment.parts import parts
 from cbir.alignment.subject import is_piece
+from cbir.boxes import overlap
 from cbir.search.ranking import Box, Correspondence, Example, Features, Pool, Ranking, combine
 
 __all__ = ["SMALLEST", "explain", "outline", "rank", "region_at"]

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbir import subtrees
+from cbir.boxes import overlap
 from cbir.search.ranking import Correspondence, Example, Features, Mark, Pool, Ranking, combine
 from cbir.subtrees import MarkedTree, Tree
 
@@ -73,4 +74,4 @@ def _fits(features: Features, mark: Mark, tree: Tree) -> NDArray[np.float64]:
     if mark.mask is not None and mark.mask.any():
         common = features.regions.sums(mark.mask)
         return (common / (features.regions.area + common[0] - common))[tree.numbers]
-    return subtrees.overlaps(np.array(mark.box), tree.boxes)
+    return overlap(mark.box, tree.boxes)

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import islice
+from operator import methodcaller
 from typing import Any
 
 import neo4j
+from more_itertools import chunked
 
 from cbir.store import graph
 from cbir.store.connection import Connection
@@ -19,17 +20,21 @@ SET i += row[1]
 _WITHOUT_DEEP = "MATCH (i:Image)-[:DATA]->(d) WHERE i.serial >= 0 AND coalesce(d.deep_model, '') <> $model"
 
 
-def join_keys(connection: Connection, key: str | None) -> list[neo4j.Record]:
+def join_keys(connection: Connection, key: str) -> list[neo4j.Record]:
     """Each image's id, path, frame, value of `key` as text, and the folder from which it was added."""
     query = "MATCH (i:Image) WHERE i.serial >= 0 RETURN i.id, i.path, i.frame, toStringOrNull(i[$key]), i.added_from"
-    return connection.rows(query, key=key or "id")
+    return connection.rows(query, key=key)
+
+
+def alias_keys(connection: Connection) -> list[neo4j.Record]:
+    """For each alias of each image: the image's id, path and frame, the alias, and the patient."""
+    return connection.rows("MATCH (i:Image) UNWIND i.aliases AS alias RETURN i.id, i.path, i.frame, alias, i.patient")
 
 
 def set_properties(connection: Connection, properties: Mapping[str, Mapping[str, Any]]) -> None:
     """Give each image, by id, its properties. Those that it has already are not written."""
-    rows = iter(properties.items())
-    while batch := [[image_id, dict(values)] for image_id, values in islice(rows, _BATCH)]:
-        graph.write(connection, lambda transaction: transaction.run(_LABEL, rows=batch))
+    for batch in chunked(([image_id, dict(values)] for image_id, values in properties.items()), _BATCH):
+        graph.write(connection, methodcaller("run", _LABEL, rows=batch))
 
 
 def rows_without_deep(connection: Connection, model: str) -> list[int]:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from more_itertools import chunked
+
 from cbir.store.store import Store
 
 _BATCH = 20
@@ -25,15 +27,11 @@ Edge = tuple[str, str, str, float | None, int | None]
 """A source, a type, a target and, for SIMILAR, a score and a rank."""
 
 
-def _batches(rows: Sequence[int]) -> Iterator[Sequence[int]]:
-    return (rows[start : start + _BATCH] for start in range(0, len(rows), _BATCH))
-
-
 def property_types(store: Store, label: str, rows: Sequence[int]) -> dict[str, set[str]]:
     """Each property of these images' nodes of a label, with the Cypher types of its values."""
     query = f"{_NODES[label]} UNWIND keys(n) AS key RETURN DISTINCT key, valueType(n[key])"
     types: dict[str, set[str]] = {}
-    for batch in _batches(rows):
+    for batch in chunked(rows, _BATCH):
         for key, kind in store.connection.rows(query, rows=batch):
             types.setdefault(key, set()).add(kind.removesuffix(" NOT NULL"))
     return types
@@ -42,14 +40,14 @@ def property_types(store: Store, label: str, rows: Sequence[int]) -> dict[str, s
 def nodes(store: Store, label: str, rows: Sequence[int], keys: Sequence[str]) -> Iterator[list[Any]]:
     """For each of these images' nodes of a label, the values of `keys`. Regions come in preorder."""
     query = f"""{_NODES[label]} WITH n ORDER BY i.serial, size(n.id), n.id RETURN collect([key IN $keys | n[key]])"""
-    for batch in _batches(rows):
+    for batch in chunked(rows, _BATCH):
         yield from store.connection.value(query, rows=batch, keys=keys)
 
 
 def edges(store: Store, rows: Sequence[int]) -> Iterator[Edge]:
     """The relationships among these images and their regions."""
     chosen = set(rows)
-    for batch in _batches(rows):
+    for batch in chunked(rows, _BATCH):
         for source, kind, target in store.connection.value(_WITHIN, rows=batch):
             yield source, kind, target, None, None
         for row, source, target, score, rank in store.connection.rows(_BETWEEN, rows=batch):

@@ -17,6 +17,8 @@ from cbir.server.folder import write_private
 from cbir.store.connection import Connection
 
 OWNERS = ("patient", "study", "series")
+ALIASES = ("accession", "instance")
+"""Other raw ids by which a table can name images."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Lineage:
     series: str | None
     numbers: dict[str, str]
     """For each of the three, the keyed hash of its id alone, which is how people and their tables name it."""
+    aliases: list[str]
 
 
 class Pseudonyms:
@@ -36,6 +39,9 @@ class Pseudonyms:
 
     def number(self, raw_id: str) -> str:
         return _sign(self._key, "number", raw_id.strip())
+
+    def alias(self, kind: str, raw_id: str) -> str:
+        return _sign(self._key, kind, raw_id.strip())
 
     def lineage(self, identity: Identity, stack: str | None = None) -> Lineage:
         """`stack` is the checksum of a file with several frames, which make a series even if it names none."""
@@ -48,7 +54,8 @@ class Pseudonyms:
         if identity.series:
             series = _sign(self._key, "series", patient, study, identity.series)
         numbers = {kind: self.number(raw) for kind in OWNERS if (raw := getattr(identity, kind))}
-        return Lineage(patient, study, series, numbers)
+        aliases = [self.alias(kind, raw) for kind in ALIASES if (raw := getattr(identity, kind))]
+        return Lineage(patient, study, series, numbers, aliases)
 
     def named(self, kind: str, names: Iterable[str]) -> dict[str, list[str]]:
         """For each pseudonym or raw id, the patients, studies or series that it names: two, if two issuers use it."""

@@ -5,29 +5,31 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from more_itertools import chunked
+
 from cbir.errors import InputError
 from cbir.store import graph
+from cbir.store.pseudonyms import OWNERS
 from cbir.store.store import Store
 
 _BATCH = 25
 _DELETE = """
 UNWIND $ids AS id MATCH (i:Image {id: id})
-WITH i, [i.series, i.study, i.patient] AS owners
+WITH i, [kind IN $kinds | i[kind]] AS owners
 CALL (i) { MATCH (r:Region {image: i.id}) DETACH DELETE r }
 CALL (i) { MATCH (i)-[:DATA]->(d:ImageData) DETACH DELETE d }
 DETACH DELETE i
 RETURN owners
 """
-_OWNERS = ("Series", "Study", "Patient")
 
 
 def delete(transaction: graph.Transaction, ids: Sequence[str]) -> None:
     """Delete images, and each series, study and patient that is left with none."""
-    owners = [row[0] for row in transaction.run(_DELETE, ids=list(ids))]
-    for label, names in zip(_OWNERS, zip(*owners, strict=True), strict=False):
+    owners = [row[0] for row in transaction.run(_DELETE, ids=list(ids), kinds=OWNERS)]
+    for kind, names in zip(OWNERS, zip(*owners, strict=True), strict=False):
         if any(names):
             transaction.run(
-                f"""MATCH (n:{label}) WHERE n.id IN $ids AND NOT EXISTS {{ (i:Image {{{label.lower()}: n.id}}) }}
+                f"""MATCH (n:{kind.capitalize()}) WHERE n.id IN $ids AND NOT EXISTS {{ (i:Image {{{kind}: n.id}}) }}
                 DETACH DELETE n""",
                 ids=list(set(filter(None, names))),
             )
@@ -35,8 +37,8 @@ def delete(transaction: graph.Transaction, ids: Sequence[str]) -> None:
 
 def remove(store: Store, ids: Sequence[str]) -> int:
     try:
-        for start in range(0, len(ids), _BATCH):
-            graph.write(store.connection, partial(delete, ids=ids[start : start + _BATCH]))
+        for batch in chunked(ids, _BATCH):
+            graph.write(store.connection, partial(delete, ids=batch))
         return len(ids)
     finally:
         if ids:

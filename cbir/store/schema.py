@@ -16,7 +16,7 @@ OLDEST_NEO4J = (5, 26)
 LABELS = ("Archive", "Image", "ImageData", "Region", "Patient", "Study", "Series", "PatternType", "PatternClass")
 
 BULKY = ("pattern_mean", "pattern_std", "pattern_prior", "pattern_prototype")
-BOOKKEEPING = ("serial", "added_from", "file_stamp", "file_checksum", "file_frames")
+BOOKKEEPING = ("serial", "added_from", "file_stamp", "file_checksum", "file_frames", "aliases")
 DESCRIPTIVE = (
     *("id", "path", "frame", "digest", "width", "height", "spacing_x", "spacing_y", "patient", "study", "series"),
     *SAFE_TAGS,

@@ -23,7 +23,7 @@ class Entry:
     lineage: Lineage
 
     def properties(self) -> dict[str, Any]:
-        owners = {key: getattr(self.lineage, key) for key in OWNERS}
+        owners = {key: getattr(self.lineage, key) for key in OWNERS} | {"aliases": self.lineage.aliases or None}
         return self.analysis.properties | self.source.properties() | owners | {"file_frames": self.frames}
 
 

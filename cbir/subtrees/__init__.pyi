@@ -1,5 +1,4 @@
 from .comparison import MarkedTree as MarkedTree
-from .comparison import overlaps as overlaps
 from .comparison import whole_pairs as whole_pairs
 from .comparison import whole_score as whole_score
 from .model import MODEL as MODEL

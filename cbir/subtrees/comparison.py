@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from cbir.boxes import overlap
 from cbir.subtrees.record import Tree, kept_tree
 from hrag.matching import match, match_gains
 from hrag.regions import strongest
@@ -88,7 +89,7 @@ class MarkedTree:
         below = match_gains(self.parent, other.parent, gains)[1][self.anchors]
         scores = gains[self.anchors] + below * self._discounts(other)[self.anchors]
         if near is not None:
-            scores *= overlaps(near, other.boxes) > 0
+            scores *= overlap(near, other.boxes) > 0
         which, node = divmod(int(scores.argmax()), scores.shape[1])
         source, target = self.tree.boxes[self.nodes[self.anchors[which]]], other.boxes[node]
         half = (target[2:] - target[:2]) / 2 * np.sqrt(_area(self.box) / _area(source))
@@ -113,12 +114,6 @@ class MarkedTree:
     def _discounts(self, other: Tree) -> Floats:
         """A larger subtree offers more partners by chance, so what is matched inside it counts for less."""
         return np.sqrt(np.minimum(self.tree.area[self.nodes, None] / other.area, 1))
-
-
-def overlaps(box: Floats, boxes: Floats) -> Floats:
-    """The intersection over union of one box with each of many."""
-    common = (np.minimum(box[2:], boxes[:, 2:]) - np.maximum(box[:2], boxes[:, :2])).clip(0).prod(axis=1)
-    return common / (_area(box) + _area(boxes.T) - common)
 
 
 def _area(box: Floats) -> Floats:

@@ -109,6 +109,7 @@ def identity(tags: Attributes) -> Identity:
         study=_known(tags.text("StudyInstanceUID")),
         series=_known(tags.text("SeriesInstanceUID")),
         instance=_known(tags.text("SOPInstanceUID")),
+        accession=_known(tags.text("AccessionNumber")),
     )
 
 

@@ -3,8 +3,9 @@ import pytest
 from scipy import ndimage
 
 from cbir.alignment import detail, maps
-from cbir.alignment.geometry import Placement, lattice, overlap, turn
+from cbir.alignment.geometry import Placement, lattice, turn
 from cbir.alignment.templates import Templates, Window
+from cbir.boxes import overlap
 
 
 def texture(seed, shape=(96, 128)):

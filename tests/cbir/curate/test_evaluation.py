@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 import cbir
+from cbir.boxes import overlap
 from cbir.curate import evaluation
 from cbir.curate.intervals import estimate
 from tests import phantoms
@@ -127,11 +128,6 @@ def write_outlines(file, rows, columns="path,label,group,left,top,right,bottom")
     with file.open("w", newline="") as output:
         csv.writer(output).writerows([columns.split(","), *rows])
     return file
-
-
-def overlap(a, b):
-    common = max(0, min(a[2], b[2]) - max(a[0], b[0])) * max(0, min(a[3], b[3]) - max(a[1], b[1]))
-    return common / ((a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - common)
 
 
 def test_region_figures_are_those_of_search(muddled, tmp_path):

@@ -6,16 +6,12 @@ import pytest
 from PIL import Image
 
 import cbir
+from cbir.boxes import overlap
 from cbir.search import grid
 from cbir.search.pool import ArchivePool
 from tests import phantoms
 
 METHODS = [None, "pattern", "subtree"]
-
-
-def overlap(a, b):
-    common = max(0, min(a[2], b[2]) - max(a[0], b[0])) * max(0, min(a[3], b[3]) - max(a[1], b[1]))
-    return common / ((a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - common)
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -8,8 +8,8 @@ from scipy import ndimage
 import hrag
 from benchmarks.memory import Held, HeldPool, best_first
 from cbir import alignment, signature
-from cbir.alignment import overlap
 from cbir.alignment.outlines import mask_fits, rectangle, settle
+from cbir.boxes import overlap
 from cbir.search import structure
 from cbir.search.ranking import Example, Mark
 

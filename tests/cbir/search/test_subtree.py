@@ -4,7 +4,7 @@ from scipy.ndimage import gaussian_filter, rotate
 
 from benchmarks.memory import HeldPool, best_first
 from benchmarks.subtrees import held, load, score_marked
-from cbir import subtrees
+from cbir.boxes import overlap
 from cbir.search import subtree
 from cbir.search.ranking import Example, Mark
 
@@ -64,7 +64,7 @@ def test_a_marked_structure_is_found_moved_and_turned(images, kind):
     assert best_first(ranking)[:2].tolist() == [0, 1]
     assert ranking.scores.max() == pytest.approx(1)
     for row, at in enumerate([(40, 50), (100, 49)]):
-        assert subtrees.overlaps(np.array(box_round(at)), boxes[row][None]) > 0.8
+        assert overlap(box_round(at), boxes[row]) > 0.8
 
 
 @pytest.mark.parametrize("kind", [None, "mask", "region"])

@@ -7,7 +7,7 @@ SECRETS = {"PatientName": "Quixote^Dulcinea", "PatientBirthDate": "19470203", "A
 
 
 def scan(folder, seed, **tags):
-    return phantoms.write_dicom(folder / f"IM{seed}", phantoms.draw("head", seed)[0], **SECRETS, **tags)
+    return phantoms.write_dicom(folder / f"IM{seed}", phantoms.draw("head", seed)[0], **SECRETS | tags)
 
 
 def test_nothing_personal_reaches_the_graph_or_the_folder(archive, tmp_path):
@@ -23,6 +23,20 @@ def test_nothing_personal_reaches_the_graph_or_the_folder(archive, tmp_path):
     for secret in ("Quixote", "19470203", "ACC-55512", "98765X", "1.2.840.777"):
         assert secret not in stored
         assert secret.encode() not in logs
+
+
+def test_a_table_joins_on_accession_numbers_and_instance_uids(archive, tmp_path):
+    for seed, (patient, accession) in enumerate([("a1", "0042"), ("a1", "0042"), ("b1", "ACC-7"), ("c1", "ACC-7")]):
+        scan(tmp_path / "in", seed, PatientID=patient, AccessionNumber=accession, SOPInstanceUID=f"1.2.840.777.{seed}")
+    table = tmp_path / "labels.csv"
+    table.write_text("Accession Number,label\n0042,stroke\n42,other\nACC-7,shared\n")
+    report = archive.add(tmp_path / "in", labels=table, on="AccessionNumber").labels
+    assert (report.labelled, report.unmatched, list(report.ambiguous)) == (2, [3], [4])
+    table.write_text("SOPInstanceUID,label\n1.2.840.777.3,bleed\n0042,other\n")
+    assert archive.label(table, "instance").unmatched == [3]
+    assert [image.label for image in archive.images()] == ["stroke", "stroke", None, "bleed"]
+    stored = repr(archive.cypher("MATCH (n) RETURN properties(n)")) + repr(report)
+    assert not any(secret in stored for secret in ("'0042'", "ACC-7", "1.2.840.777"))
 
 
 def test_strangers_are_never_one_patient(archive, tmp_path):
