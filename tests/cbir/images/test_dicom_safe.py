@@ -28,9 +28,9 @@ def test_only_safe_tags_leave_the_header(grey, dicom, read):
         "contrast_agent": True,
         "plane": "sagittal",
     }
-    assert picture.identity == Identity("0042", "North", "1.2.77", "1.2.78", "1.2.3")
+    assert picture.identity == Identity("0042", "North", "1.2.77", "1.2.78", "1.2.3", "ACC77")
     printed = repr([picture, picture.identity, inspect(file)])
-    assert not any(secret in printed for secret in ("0042", "North", "1.2.77"))
+    assert not any(secret in printed for secret in ("0042", "North", "1.2.77", "ACC77"))
 
 
 @pytest.mark.parametrize(

@@ -103,6 +103,7 @@ def test_twenty_kills_lose_nothing(many, tmp_path):
 
 
 def test_ctrl_c_ends_cleanly(archive, location, many):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it, and so would its children.
     adder = start("add", many, "--archive", location)
     wait_until(lambda: len(archive))
     os.killpg(adder.pid, signal.SIGINT)

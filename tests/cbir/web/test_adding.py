@@ -27,7 +27,7 @@ def test_an_empty_archive_is_filled_from_the_page_and_shows_names_as_text(archiv
     page.get_by_label("Folder").fill(str(tmp_path / "scans"))
     page.get_by_label("Table of labels").fill(str(tmp_path / "labels.csv"))
     page.keyboard.press("Enter")
-    expect(page.get_by_text("Finished")).to_be_visible()
+    expect(page.get_by_text("Finished")).to_be_visible(timeout=300_000)  # The first add compiles.
     expect(page.get_by_role("progressbar")).to_have_js_property("position", 1)
     expect(page.locator(".figures li")).to_have_text(["1 added", "1 labelled", "1 skipped"])
     expect(page.locator(".skipped")).to_contain_text("<i>notes.png")

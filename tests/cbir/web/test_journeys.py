@@ -45,7 +45,8 @@ def drag(page, box):
 
 
 def parameter(page, name):
-    return parse_qs(page.url.partition("#")[2].partition("?")[2]).get(name, [None])[0]
+    """Read in the page itself, since `page.url` lags behind it."""
+    return parse_qs(page.evaluate("location.hash").partition("?")[2]).get(name, [None])[0]
 
 
 def marked_region(page):
