@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from cbir import ids
 from cbir.cli import options
 from cbir.cli.output import jsonable, print_json, print_table
 
@@ -92,7 +93,7 @@ def show(image: str, location: str | None, frame: int, patterns: bool, save: str
     from cbir import Settings, images
     from cbir.search import figure
 
-    if re.fullmatch("[0-9a-f]{16}", image):
+    if re.fullmatch(ids.IMAGE, image):
         with options.opened(location) as archive:
             settings, regions = archive.settings, archive.hierarchy(image)
             grey = images.grey_of(archive.preview(image), regions.shape)

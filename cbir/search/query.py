@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cbir import images
+from cbir import ids, images
 from cbir.analysis import Extraction
 from cbir.errors import InputError, UnreadableError
 from cbir.search.marks import mark_of
@@ -23,7 +23,7 @@ from cbir.store.store import Store
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-_ID = re.compile(r"([0-9a-f]{16})(:\d+)?")
+_ID = re.compile(ids.IMAGE_OR_REGION)
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,4 +143,4 @@ def _region_number(store: Store, region: str | Region, image: "reading.Image | i
         raise InputError(f"{region!r} is not a region's id. One looks like 3f2a9c0d5e7b1a44:17.")
     if reading.require(store, named[1]).digest != image.digest:
         raise InputError(f"The region {named[0]} belongs to another image than the query.")
-    return int(named[2][1:])
+    return int(named[2])

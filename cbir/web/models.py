@@ -5,9 +5,11 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from cbir import ids
+
 MAX_RESULTS = 1000
 MAX_DETAILED = 200
-ID_PATTERN = r"^([0-9a-f]{16}|upload-[0-9a-f]{16}\.[0-9]{1,6})$"
+ID_PATTERN = rf"^({ids.IMAGE}|upload-{ids.IMAGE}\.[0-9]{{1,6}})$"
 """All that may name an image. A path is never taken."""
 
 Box = tuple[float, float, float, float]

@@ -7,6 +7,7 @@ from typing import Annotated
 import pydantic_core
 from fastapi import APIRouter, Query
 
+from cbir import ids
 from cbir.errors import CypherError
 from cbir.store.cookbook import recipes
 from cbir.store.queries import plain
@@ -18,7 +19,7 @@ router = APIRouter(tags=["cypher"])
 SECONDS = 10
 MAX_ROWS = 500
 MAX_BYTES = 4_000_000
-_ID = re.compile(rb'"([0-9a-f]{16})(?::\d+)?"')
+_ID = re.compile(f'"{ids.IMAGE_OR_REGION}"'.encode())
 
 
 @router.post("/cypher", response_model=models.Answer)
@@ -35,7 +36,7 @@ def cypher(shared: Shared, question: models.Question) -> Json:
             if truncated := len(rows) == MAX_ROWS or size > MAX_BYTES:
                 break
             rows.append(row)
-            named.update(_ID.findall(encoded))
+            named.update(image for image, _ in _ID.findall(encoded))
     if truncated and not rows:
         raise CypherError(f"The first row is larger than {MAX_BYTES / 1e6:g} MB. Return less, or use `cbir cypher`.")
     images = shared.archive.images({"id": [each.decode() for each in named]}, limit=4 * MAX_ROWS) if named else []
@@ -44,7 +45,7 @@ def cypher(shared: Shared, question: models.Question) -> Json:
 
 
 @router.get("/cookbook", response_model=list[models.Recipe])
-def cookbook(shared: Shared, about: Annotated[str | None, Query(pattern=r"^[0-9a-f]{16}(:[0-9]+)?$")] = None) -> Json:
+def cookbook(shared: Shared, about: Annotated[str | None, Query(pattern=f"^{ids.IMAGE_OR_REGION}$")] = None) -> Json:
     """The cookbook's questions, asked about the image or region with the id `about`, or else the first image."""
     image_id, _, number = (about or "").partition(":")
     examples = {}
