@@ -32,7 +32,7 @@ Greys = Sequence[NDArray[np.uint8]]
 SETS = "radiographs", "mixed"
 AXES, COMPONENTS = 45, 256
 REDUCED, LENGTH = 1024, 128
-COPIES, NEIGHBOURS = 4, 10
+COPIES = 4
 
 
 def fit_vocabulary(greys: Greys, random: np.random.Generator) -> Vocabulary:
@@ -67,9 +67,9 @@ def discriminate(total: NDArray, within: NDArray, caution: float = 0.05) -> Floa
     return (directions[:, -LENGTH:] / ratios[-LENGTH:] ** 0.1).astype(np.float32)
 
 
-def neighbour_scatter(points: Floats, judged: Floats) -> NDArray:
-    """The scatter of the differences between points that are nearest to one another in `judged`."""
-    graph = kneighbors_graph(judged, NEIGHBOURS)
+def neighbour_scatter(points: Floats, judged: Floats, count: int) -> NDArray:
+    """The scatter of the differences between each point and the `count` nearest to it in `judged`."""
+    graph = kneighbors_graph(judged, count)
     graph = graph + graph.T
     return points.T @ (np.asarray(graph.sum(1)) * points - graph @ points) * 2 / graph.sum()
 
@@ -92,15 +92,21 @@ def fit(greys: Greys, summaries: Floats) -> tuple[Model, deep.Head]:
     whitening = PCA(LENGTH, random_state=0).fit(teacher)
     taught = normalize(whitening.transform(teacher) / whitening.explained_variance_**0.2)
     for _ in range(2):
-        judged = np.hstack([normalize(views[0] @ directions), taught])
-        directions = discriminate(total, within + neighbour_scatter(points, judged))
+        judged = np.hstack([normalize(views[0] @ directions), 2 * taught])
+        directions = discriminate(total, within + 0.7 * neighbour_scatter(points, judged, 15))
     projection = directions.T @ reduction.components_
+    head = fit_head(summaries, normalize(views[0] @ directions))
+    return Model(vocabulary, projection, projection @ reduction.mean_), head
 
-    # The patches' mean says less than the class token, so `caution` is made to weigh more on it.
-    weights = np.repeat(np.float32([1, 0.7]), summaries.shape[2])
-    tokens = summaries.reshape(len(greys), -1)
-    head = discriminate(np.cov((tokens * weights).T), neighbour_scatter(tokens * weights, judged), 0.3).T * weights
-    return Model(vocabulary, projection, projection @ reduction.mean_), deep.Head(head, head @ tokens.mean(0))
+
+def fit_head(summaries: Floats, signatures: Floats) -> deep.Head:
+    """Keep each picture's summaries near those of its neighbours by signature."""
+    vectors = summaries.reshape(len(summaries), -1)
+    reduction = PCA(768, random_state=0).fit(vectors)
+    points = reduction.transform(vectors)
+    directions = discriminate(np.cov(points.T), neighbour_scatter(points, signatures, 20), caution=0.1)
+    projection = directions.T @ reduction.components_
+    return deep.Head(projection, projection @ reduction.mean_)
 
 
 def cache_path(name: str, greys: Greys) -> Path:

@@ -15,6 +15,7 @@ from cbir.signature.vocabulary import Floats
 
 DEFAULT = "facebook/dinov2-small"
 SHIPPED = Path(__file__).with_name("head.npz")
+_LAYERS = 12, 9
 
 
 @dataclass(frozen=True)
@@ -22,19 +23,30 @@ class Network:
     processor: Any
     model: Any
 
-    def summaries(self, grey: NDArray[np.uint8]) -> Floats:
-        """Rows of unit length: the model's own summary and, from a transformer, the mean of its patches."""
-        import torch
+    def summary(self, grey: NDArray[np.uint8]) -> Floats:
+        """The model's own, of unit length."""
+        states = self._run(grey).last_hidden_state[0].float()
+        # A transformer gives tokens, its summary first. A convolutional network gives a map for each channel.
+        return _unit(states[0] if states.ndim == 2 else states.mean((1, 2)))
 
+    def summaries(self, grey: NDArray[np.uint8]) -> Floats:
+        """For the default model: of two layers, the class token and the mean patch of the middle, top and bottom."""
+        layers, rows = self._run(grey, output_hidden_states=True).hidden_states, []
+        for layer in _LAYERS:
+            tokens = self.model.layernorm(layers[layer])[0].float()
+            patches = tokens[1:].reshape(16, 16, -1)
+            rows += [tokens[0], *(part.mean((0, 1)) for part in (patches[4:12, 4:12], patches[:8], patches[8:]))]
+        return np.stack([_unit(row) for row in rows])
+
+    def _run(self, grey: NDArray[np.uint8], **options: bool) -> Any:
         # The processor resizes, crops and normalises as its model expects. The margin is for its crop to take.
         square = framing.resample(grey, framing.subject(grey, reach=2.1), 256, 256).astype(np.uint8)
         inputs = self.processor(images=Image.fromarray(square).convert("RGB"), return_tensors="pt")
-        with torch.inference_mode():
-            states = self.model(**inputs.to(self.model.dtype)).last_hidden_state[0].float()
-        # A transformer gives tokens, its summary first. A convolutional network gives a map for each channel.
-        if states.ndim == 2:
-            return torch.nn.functional.normalize(torch.stack([states[0], states[1:].mean(0)])).numpy()
-        return torch.nn.functional.normalize(states.mean((1, 2))[None]).numpy()
+        return self.model(**inputs.to(self.model.dtype), **options)
+
+
+def _unit(tensor: Any) -> Floats:
+    return (tensor / tensor.norm().clamp(min=1e-12)).numpy()
 
 
 @dataclass(frozen=True)
@@ -69,8 +81,8 @@ def load(model_name: str) -> Network:
     try:
         processor = transformers.AutoImageProcessor.from_pretrained(model_name, trust_remote_code=False)
         model = transformers.AutoModel.from_pretrained(model_name, trust_remote_code=False)
-        network = Network(processor, model.to(torch.float32).eval())
-        network.summaries(np.zeros((1, 1), np.uint8))
+        network = Network(processor, model.to(torch.float32).eval().requires_grad_(False))
+        network.summary(np.zeros((1, 1), np.uint8))
     except Exception as error:  # transformers has no root exception, and an unsuitable model fails in its own way
         reason = str(error).strip().partition("\n")[0]
         raise InputError(
@@ -82,5 +94,5 @@ def load(model_name: str) -> Network:
 
 def describe(grey: NDArray[np.uint8], model_name: str) -> Floats:
     """A unit vector: 128 long for the default model, and for any other as long as the model is wide."""
-    summaries = load(model_name).summaries(grey)
-    return shipped_head()(summaries) if model_name == DEFAULT else summaries[0]
+    network = load(model_name)
+    return shipped_head()(network.summaries(grey)) if model_name == DEFAULT else network.summary(grey)
