@@ -93,7 +93,7 @@ def price(graph: Graph, edge: int) -> None:
         if bucket > level + 1:
             distance = np.sqrt(gaps) / (graph.sums[a, AREA] * graph.sums[b, AREA] * TICK)
             octaves = (bucket - level - 1) / (1 << 52 - graph.queue.shift)
-            # Allow a drift that leaves the bound nearer to the cost than to the level.
+            # Allow a drift that leaves the bound nearer to the cost than to the level, which it must never reach.
             tier = max(queue.exponent(distance * min(octaves, 1.0) / (8 * crowded)) >> 1, 0)
             share = 1 - ROUNDING - crowded * (1 << 2 * tier) / distance if tier else 1.0
             bucket = max(queue.bucket_of(graph.queue, cost * share * share), level + 1)
@@ -168,3 +168,27 @@ def ask_for_lists(graph: Graph, regions: np.ndarray, index: int, count: int) -> 
         for _ in range(5 - ahead):
             arrow = arrow if arrow == NONE else graph.arrows[arrow].next
         prefetch(graph.arrows, arrow)
+
+
+@step
+def ask_for_surroundings(graph: Graph, arrows: np.ndarray, count: int, many: int) -> None:
+    """Fetch the short lists, and the neighbours, at both ends of those listed edges that are now in the heap.
+
+    They will merge soon. Walked in step, the lists' cache misses overlap. `arrows` needs room for all of them.
+    """
+    found = count
+    for index in range(count):
+        if graph.queue.slots[arrows[index] >> 1].bucket == IN_HEAP:
+            for arrow in arrows[index] | 1, arrows[index] & ~1:
+                region = graph.regions[graph.arrows[arrow].target]
+                prefetch(graph.arrows, region.first)
+                arrows[found] = region.first
+                found += region.degree <= many
+    while count < found:
+        link = graph.arrows[arrows[count]]
+        prefetch(graph.arrows, link.next)
+        prefetch(graph.regions, link.target)
+        prefetch(graph.sums[:, AREA + 1], link.target)
+        arrows[found] = link.next
+        found += link.next != NONE
+        count += 1

@@ -17,6 +17,7 @@ from hrag.merging.graph import (
     Graph,
     ask_for_edges,
     ask_for_lists,
+    ask_for_surroundings,
     attach,
     delete,
     expire,
@@ -31,6 +32,8 @@ from hrag.merging.queue import ABSENT, SIZE
 
 MANY = 64
 """A region with more neighbours than this is crowded from then on."""
+_CACHED_EDGES, _CACHED_MERGES = 2**19, 2**12
+"""About how many edges, and the surroundings of how many merges, the processor's caches hold."""
 
 
 def merge(
@@ -100,13 +103,16 @@ def _merge(
     for edge in range(len(waiting.slots)):
         arrows[edge] = 2 * edge
     stale, left, crowds, now = len(waiting.slots), len(graph.regions), 0, iteration[count - 1]
+    raised = 0
     while left > 1:
         for index in range(stale):
             ask_for_edges(graph, arrows, index, stale)
             if graph.arrows[arrows[index]].target != NONE:
                 price(graph, arrows[index] >> 1)
+        if raised < _CACHED_MERGES and len(waiting.slots) > _CACHED_EDGES:
+            ask_for_surroundings(graph, arrows, raised, MANY)
         rivals = queue.bucket_of(waiting, waiting.heap[0].cost * (1 + ROUNDING) if waiting.state[SIZE] else np.inf)
-        stale = queue.raise_level(waiting, rivals, arrows)
+        stale = raised = queue.raise_level(waiting, rivals, arrows)
         if stale:
             continue
         now += 1

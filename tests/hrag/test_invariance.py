@@ -43,6 +43,11 @@ def test_every_region_of_every_iteration_turns_with_the_image(features, criterio
         assert_invariant(image, lambda turned, leaves=leaves: hrag.build(turned, features, criterion, leaves=leaves))
 
 
+def test_so_does_an_image_large_enough_to_be_fetched_ahead():
+    image, marks = np.random.default_rng(0).integers(0, 2**14, (2, 560, 540))
+    assert fingerprint(hrag.build(image.T), marks.T) == fingerprint(hrag.build(image), marks)
+
+
 @pytest.mark.parametrize("count", [2, 7, 40])
 def test_pruning_keeps_or_drops_the_twins_of_a_symmetric_image_together(count):
     quarter = picture("u1")[:20, :20]
