@@ -26,7 +26,8 @@ _ID = re.compile(f'"{ids.IMAGE_OR_REGION}"'.encode())
 def cypher(shared: Shared, question: models.Question) -> Json:
     """Run a query that does not write."""
     rows: list[list[object]] = []
-    named, size, truncated = set(), 0, False
+    named: set[bytes] = set()
+    size, truncated = 0, False
     stream = shared.archive.stream(question.query, question.parameters, timeout=SECONDS)
     with contextlib.closing(stream):
         for record in stream:
