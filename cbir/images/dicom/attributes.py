@@ -42,9 +42,10 @@ class Attributes:
         return [Attributes(item) for item in self.values(keyword) if isinstance(item, Dataset)]
 
     def numbers(self, keyword: str) -> list[float]:
-        """All values, provided that each is a finite number."""
+        """All values, provided that each is a finite number. Some devices write their locale's decimal comma."""
         with suppress(TypeError, ValueError):
-            numbers = [float(value) for value in self.values(keyword)]
+            values = self.values(keyword)
+            numbers = [float(value.replace(",", ".") if isinstance(value, str) else value) for value in values]
             if all(map(math.isfinite, numbers)):
                 return numbers
         return []

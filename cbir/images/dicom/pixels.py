@@ -66,6 +66,7 @@ class PixelData:
         self._dataset, self._element, self._frames = dataset, element, frames
         self._options = _options(Attributes(dataset), element)
         self._decoder = _decoder(_transfer_syntax(dataset, element))
+        self._spare_bits = _spare_bits(Attributes(dataset), self._options) if self._decoder.is_native else 0
         self._encoded: Iterator[bytes] = iter(())
         self._next = frames
         self._check_length()
@@ -79,8 +80,12 @@ class PixelData:
         else:
             source, index, count = self._element.stream, number, self._frames
             source.seek(self._element.offset)
-        options: dict[str, Any] = self._options | {"number_of_frames": count}
+        bits = self._options["bits_stored"]
+        options: dict[str, Any] = self._options | {"number_of_frames": count, "bits_stored": bits + self._spare_bits}
         pixels, properties = self._decoder.as_array(source, index=index, **options)
+        # Samples that fit as they are show that the high bit is misstated.
+        if self._spare_bits and int(pixels.max()) - int(pixels.min()) >> bits:
+            pixels = pixels >> self._spare_bits
         model = str(properties["photometric_interpretation"])
         if model == "PALETTE COLOR":
             return self._palette[pixels]
@@ -151,6 +156,13 @@ def _options(tags: Attributes, element: Element) -> dict[str, Any]:
         "pixel_keyword": element.keyword,
         "pixel_vr": element.vr,
     }
+
+
+def _spare_bits(tags: Attributes, options: dict[str, Any]) -> int:
+    """How many bits lie below a sample, as older editions of the standard allow. pydicom assumes none."""
+    used = int(tags.number("HighBit") or 0) + 1
+    whole = options["pixel_keyword"] == "PixelData"
+    return used - options["bits_stored"] if whole and options["bits_stored"] < used <= options["bits_allocated"] else 0
 
 
 def _transfer_syntax(dataset: Dataset, element: Element) -> uid.UID:

@@ -44,6 +44,22 @@ def test_files_without_preamble_or_meta_information(grey, dicom, read, syntax):
         assert read(io.BytesIO(content[start:]))[0].digest == from_array(grey).digest
 
 
+@pytest.mark.parametrize("shift", [4, 0], ids=["true", "misstated"])
+@pytest.mark.parametrize("signed", [False, True])
+def test_samples_in_the_high_bits(grey, dicom, read, shift, signed):
+    values = grey.astype("i2") * 16 - 2048 if signed else grey.astype("u2") * 16
+    assert np.array_equal(read(dicom(values << shift, BitsStored=12, HighBit=15))[0].values, values)
+
+
+def test_numbers_with_a_decimal_comma(grey, dicom, read):
+    content = dicom(grey, RescaleSlope="-1.5", RescaleIntercept="0.25", PixelSpacing=["0.75", "0.75"]).getvalue()
+    for number in b"-1.5", b"0.25", b"0.75":
+        content = content.replace(number, number.replace(b".", b","))
+    (picture,) = read(io.BytesIO(content))
+    assert np.array_equal(picture.values, grey * -1.5 + 0.25)
+    assert picture.spacing == (0.75, 0.75)
+
+
 def test_one_bit_frames_that_start_within_a_byte(dicom, read):
     bits = np.random.default_rng(0).integers(0, 2, (9, 3, 5), "u1")
     file = dicom(bits, BitsAllocated=1, BitsStored=1, PixelData=("OB", pydicom.pixels.pack_bits(bits)))
