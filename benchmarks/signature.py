@@ -21,7 +21,7 @@ from benchmarks.data import DATA, script
 from benchmarks.memory import HeldPool, best_first, pictures
 from benchmarks.signature_copies import held
 from cbir import signature
-from cbir.search import whole
+from cbir.search import pairing, whole
 from cbir.search.ranking import Example
 from scripts import fit_signature
 from scripts.fit_signature import SETS
@@ -148,7 +148,7 @@ def speed() -> None:
     pool = HeldPool(images * 250)
     print(f"rank 50,000 rows: {cpu_time(lambda image: whole.rank([Example(image)], [], pool), images):.2f} ms")
     queries = [Example(replace(image, regions=hrag.anatomy(image.grey))) for image in images[::10]]
-    print(f"explain: {cpu_time(partial(whole.explain, queries[0]), queries):.1f} ms")
+    print(f"explain: {cpu_time(partial(pairing.explain, queries[0]), queries):.1f} ms")
 
 
 if __name__ == "__main__":

@@ -29,7 +29,8 @@ def sheet(hits: "Hits", paths: bool) -> Figure:
     shown = hits[:MOST]
     columns = min(_COLUMNS, len(shown) + 1)
     rows = len(shown) // columns + 1
-    figure = Figure(figsize=(2.2 * columns, 2.55 * rows), dpi=110, facecolor=_BACKGROUND, layout="constrained")
+    figure = Figure(figsize=(2.2 * columns, 2.7 * rows), dpi=110, facecolor=_BACKGROUND)
+    figure.set_layout_engine("constrained", h_pad=0.12)
     panels = figure.subplots(rows, columns, squeeze=False).ravel()
     for panel in panels:
         panel.set_axis_off()

@@ -46,9 +46,9 @@ def choose(name: str | None, marked: bool, coupling: str | None, settings: Setti
         from cbir.search import structure
 
         return Method(structure.rank, structure.explain, structure.outline)
-    from cbir.search import whole
+    from cbir.search import pairing, whole
 
-    return Method(partial(whole.rank, deep=bool(settings.deep)), whole.explain, identical_first=True)
+    return Method(partial(whole.rank, deep=bool(settings.deep)), pairing.explain, identical_first=True)
 
 
 def _matched_regions(

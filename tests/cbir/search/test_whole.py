@@ -1,11 +1,8 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from PIL import Image
 
 import cbir.images
-import hrag
 from benchmarks.memory import HeldPool, best_first
 from benchmarks.signature_copies import CHANGES, described, held
 from cbir.search import whole
@@ -23,10 +20,6 @@ def images():
 def scores(images, like, unlike=(), **options):
     ranking = whole.rank([*map(Example, like)], [*map(Example, unlike)], HeldPool(images), **options)
     return ranking.scores[np.argsort(ranking.rows)]
-
-
-def example(grey):
-    return Example(replace(held(grey), regions=hrag.anatomy(grey)))
 
 
 def test_a_picture_scores_one_against_itself_and_less_against_any_other(images):
@@ -65,29 +58,3 @@ def test_real_copies_find_their_originals_first(data):
         for row in range(3, len(files), 10):
             query = Example(described(CHANGES[name](files[row], random)))
             assert best_first(whole.rank([query], [], pool))[0] == row, name
-
-
-def test_an_explanation_pairs_a_few_disjoint_regions_at_like_places(images):
-    query, found = example(images[0].grey), example(images[1].grey)
-    pairs = whole.explain(query, found)
-    assert 2 <= len(pairs) <= 6
-    assert min(pair.weight for pair in pairs) > 0
-    assert sum(query.features.regions.mask(pair.query_region) for pair in pairs).max() == 1
-    assert sum(found.features.regions.mask(pair.region) for pair in pairs).max() == 1
-    assert pairs[0].box[1::2] == pytest.approx(pairs[0].query_box[1::2], abs=0.2)
-
-
-def test_a_turned_and_inverted_copy_is_explained_by_the_same_regions(images):
-    query = example(images[8].grey)
-    turned = replace(query.features.regions, labels=np.rot90(query.features.regions.labels))
-    found = Example(replace(held(~np.rot90(images[8].grey)), regions=turned))
-    pairs = whole.explain(query, found)
-    assert len(pairs) > 1
-    assert all(pair.region == pair.query_region for pair in pairs)
-
-
-def test_a_blank_picture_is_explained_as_a_whole(images):
-    blank, other = example(images[-1].grey), example(images[0].grey)
-    for query, found in [(blank, blank), (blank, other), (other, blank)]:
-        [pair] = whole.explain(query, found)
-        assert (pair.query_box, pair.box, pair.region, pair.weight) == ((0, 0, 1, 1), (0, 0, 1, 1), 0, 1)
