@@ -58,7 +58,7 @@ def search(store: Store, like: Sequence[Query], unlike: Sequence[Query], options
     shared = Search(store, method, wanted[0])
     for _ in range(_TRIES):
         with contextlib.suppress(Stale):
-            return Hits(_find(shared, snapshot, wanted, unwanted, options), shared)
+            return Hits(_find(shared, snapshot, wanted, unwanted, options), shared.subject)
         snapshot = store.cache.snapshot(verify=True)
     raise Stale
 
@@ -92,7 +92,7 @@ def _find(
     best = best[scores[best] >= options.min_score]
     places = [None] * len(best) if ranking.boxes is None else map(tuple, ranking.boxes[best].tolist())
     found = zip(reading.at_rows(store, rows[best].tolist()), scores[best].tolist(), places, strict=True)
-    return [Hit(**vars(image), score=score, _place=place, _search=search) for image, score, place in found]
+    return [Hit(**vars(image), score=score, _place=place, search=search) for image, score, place in found]
 
 
 def _with_ones(

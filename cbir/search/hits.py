@@ -4,13 +4,14 @@ import base64
 import html
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cbir.errors import InputError
 from cbir.search import grid
 from cbir.search.methods import Method
 from cbir.search.query import Subject
@@ -55,7 +56,14 @@ class Hit(Image):
 
     score: float
     _place: Box | None = field(repr=False)
-    _search: Search = field(repr=False, compare=False)
+    search: InitVar[Search]
+
+    def __post_init__(self, search: Search) -> None:
+        # It holds a connection, so it is no field: `asdict` and pandas copy those.
+        vars(self)["_search"] = search
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @property
     def box(self) -> grid.PixelBox | None:
@@ -114,6 +122,10 @@ class Hit(Image):
         return {"id": self.id, "score": self.score, "box": self.box} | super().to_dict()
 
     @cached_property
+    def _search(self) -> Search:
+        raise InputError("A hit that was pickled or copied keeps only its properties, score and box. Search again.")
+
+    @cached_property
     def _stored(self) -> Stored:
         return Stored(self._search.store, self)
 
@@ -125,9 +137,20 @@ class Hit(Image):
 class Hits(list[Hit]):
     """Results, best first. A notebook shows them as pictures."""
 
-    def __init__(self, hits: Iterable[Hit], search: Search) -> None:
+    def __init__(self, hits: Iterable[Hit], subject: Subject) -> None:
         super().__init__(hits)
-        self.subject = search.subject
+        self.subject = subject
+
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> Hit: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Hits": ...
+    def __getitem__(self, index: SupportsIndex | slice) -> "Hit | Hits":
+        found = super().__getitem__(index)
+        return Hits(found, self.subject) if isinstance(found, list) else found
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
 
     def to_dataframe(self) -> "pandas.DataFrame":
         """Needs pandas."""

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cbir.errors import InputError
+from cbir.images import SAFE_TAGS
 from cbir.store import numerals, pseudonyms, schema
 from cbir.store.store import Store
 
@@ -21,6 +22,10 @@ class Condition:
     values: list[Any] | None = None
     low: Any = None
     high: Any = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.low, int | float) and isinstance(self.high, int | float) and self.low > self.high:
+            raise InputError("A range is (low, high), and this one ends below its start. For two values, give a list.")
 
     def holds(self, value: Any) -> bool:
         if self.values is not None:
@@ -47,8 +52,8 @@ def _condition(key: str, wanted: Any) -> Condition:
         case tuple([low, high]) if not any(isinstance(end, str | bool) for end in wanted) and wanted != (None, None):
             return Condition(low=_plain(key, low), high=_plain(key, high))
         case Iterable() if not isinstance(wanted, str | bytes | Mapping):
-            return Condition([form for value in wanted for form in _forms(_plain(key, value))])
-    return Condition(_forms(_plain(key, wanted)))
+            return Condition([form for value in wanted for form in _forms(key, _plain(key, value))])
+    return Condition(_forms(key, _plain(key, wanted)))
 
 
 def _plain(key: str, value: Any) -> Any:
@@ -64,13 +69,15 @@ def _plain(key: str, value: Any) -> Any:
     return value
 
 
-def _forms(value: Any) -> list[Any]:
+def _forms(key: str, value: Any) -> list[Any]:
     """A value as text and as what the text spells, since a table or a command line does not say which it means."""
     if isinstance(value, str):
         if value.lower() in ("true", "false"):
             return [value, value.lower() == "true"]
         if (number := numerals.number(value)) is not None:
             return [value, number]
+        if key in SAFE_TAGS:  # Each of these codes is stored in one letter case.
+            return [value, value.upper(), value.lower()]
     elif isinstance(value, int | float) and not isinstance(value, bool):
         return [value, str(value)]
     return [value]

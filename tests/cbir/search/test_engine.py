@@ -1,7 +1,9 @@
 import io
+import pickle
 from types import SimpleNamespace
 
 import numpy as np
+import pandas
 import pytest
 from PIL import Image
 
@@ -146,11 +148,28 @@ def test_every_kind_of_mark_finds_the_disc_in_other_images(filled, collection, t
         ({"method": "deep"}, "no method"),
         ({"frame": 1}, "no frame 1"),
         ({"where": {"colour": 1}}, "known keys"),
+        ({"where": {"age": (55, 40)}}, "ends below its start"),
     ],
 )
 def test_bad_searches_say_what_is_wrong(filled, collection, how, message):
     with pytest.raises(cbir.InputError, match=message):
         filled.search(collection / "images/head0.png", **how)
+
+
+def test_a_header_code_is_found_in_any_letter_case(filled):
+    (code, count), *_ = (pair for pair in filled.values("modality") if pair[0])
+    assert filled.count({"modality": code.lower()}) == count
+
+
+def test_hits_can_be_sliced_tabulated_and_pickled(filled, collection):
+    hits = filled.search(collection / "images/head0.png", box=phantoms.draw("head", 0)[1])
+    assert hits[1:3].to_dataframe()["id"].tolist() == [hits[1].id, hits[2].id]
+    assert pandas.DataFrame(hits)["score"].tolist() == [hit.score for hit in hits]
+    assert hits[0].explain()
+    kept = pickle.loads(pickle.dumps(hits))
+    assert [(hit, hit.box, hit.age) for hit in kept] == [(hit, hit.box, hit.age) for hit in hits]
+    with pytest.raises(cbir.InputError, match="Search again"):
+        kept[0].explain()
 
 
 def test_hits_become_a_table_and_a_picture_without_paths(filled, collection, tmp_path):
