@@ -229,6 +229,11 @@ def _agreed(rows: list[Row], columns: Iterable[str], ambiguous: dict[int, str]) 
     return {name: row.cells[name] for name, row in first.items()}
 
 
+def _text(cell: str) -> str:
+    """A no-break space looks like any other, so it must not make another label."""
+    return re.sub("[\u00a0\u202f]", " ", cell)
+
+
 def _converters(
     table: Table, joined: Joined, on: str, reserved: Collection[str], pseudonym: Callable[[str], str | None] | None
 ) -> dict[str, Callable[[str], Value | None]]:
@@ -250,7 +255,7 @@ def _converters(
         elif name in ("id", "path") or (name in reserved and name not in _ALWAYS_TEXT):
             joined.left_out[name] = "it would overwrite a built-in property; rename it"
         else:
-            convert[name] = str
+            convert[name] = _text
             try:
                 if name not in _ALWAYS_TEXT and (values := numbers(keyed, name, table.delimiter)):
                     convert[name] = values.get

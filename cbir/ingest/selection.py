@@ -28,7 +28,9 @@ class Selection:
         where: filters.Where | None = None,
         slices: int | None = None,
     ) -> None:
-        named = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
+        named = list(sources) if isinstance(sources, Iterable) and not isinstance(sources, str) else [sources]
+        if not all(isinstance(source, str | os.PathLike) for source in named):
+            raise InputError("Give the paths of files or folders. To add an array, save it as a file first.")
         if "" in named:
             raise InputError("An empty path names no file or folder.")
         self.sources = [Path(source).expanduser().absolute() for source in named]

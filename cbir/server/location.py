@@ -15,6 +15,8 @@ def locate(location: Location) -> Folder | str:
     if location is None:
         location = os.environ.get("CBIR_ARCHIVE") or data_folder() / "archive"
     if isinstance(location, str) and re.match(r"[A-Za-z][\w+.-]+://", location):
+        if location.lower().startswith("http"):
+            raise InputError("A web address is no archive. Give the server's Bolt URI, such as neo4j://host:7687.")
         return location
     if location == "":
         raise InputError("An empty name is no archive. Give a folder, or a URI such as neo4j://host:7687.")

@@ -164,6 +164,12 @@ def test_slices_headers_and_patterns_choose_what_is_added(archive, tmp_path):
         archive.add(tmp_path, where={"modalty": "MR"})
 
 
+@pytest.mark.parametrize("sources", [None, np.zeros((9, 9))])
+def test_what_is_no_path_is_refused(archive, sources):
+    with pytest.raises(cbir.InputError, match="paths"):
+        archive.add(sources)
+
+
 def test_a_bad_table_is_refused_before_any_work(archive, tmp_path):
     (tmp_path / "t.csv").write_text("diagnosis,age\nx,3\n")
     with pytest.raises(cbir.InputError, match="path"):

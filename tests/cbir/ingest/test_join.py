@@ -109,6 +109,7 @@ def test_personal_and_built_in_columns_are_left_out(joined):
         (["1.5E-03", "\u22122"], [0.0015, -2.0]),
         *(([missing, "1"], [None, 1]) for missing in ("n/a", "NA", "nan", "#N/A", "-")),
         (["NA", "EU"], ["NA", "EU"]),
+        (["left\u00a0hand", "left hand"], ["left hand", "left hand"]),
         *(([odd, "1"], [odd, "1"]) for odd in ("007", "1e3", "1e+999", "1_0", "1.2.3", "12345678901234567890")),
     ],
 )

@@ -87,6 +87,11 @@ def test_pseudonyms_need_the_archives_own_key(archive, uri, tmp_path, monkeypatc
     assert not (tmp_path / "no key").exists()
 
 
+def test_a_web_address_is_refused(uri):
+    with pytest.raises(cbir.InputError, match="Bolt URI"):
+        cbir.open("http://" + uri.partition("://")[2])
+
+
 def test_a_closed_archive_says_so(location):
     archive = cbir.open(location)
     archive.close()
