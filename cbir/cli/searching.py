@@ -11,6 +11,7 @@ import click
 from cbir import ids
 from cbir.cli import options
 from cbir.cli.output import jsonable, print_json, print_table
+from cbir.errors import InputError
 
 if TYPE_CHECKING:
     from cbir import Hits
@@ -92,6 +93,7 @@ def show(image: str, location: str | None, frame: int, patterns: bool, save: str
     import hrag
     from cbir import Settings, images
     from cbir.search import figure
+    from cbir.search.query import read_frame
 
     if re.fullmatch(ids.IMAGE, image):
         with options.opened(location) as archive:
@@ -99,7 +101,9 @@ def show(image: str, location: str | None, frame: int, patterns: bool, save: str
             grey = images.grey_of(archive.preview(image), regions.shape)
     else:
         settings, regions = Settings(), None
-        grey = next(images.read(image, settings, [frame])).grey
+        grey = read_frame(image, image, settings, frame).grey
+        if save and Path(save).resolve() == Path(image).resolve():
+            raise InputError(f"{save} is the image itself. Save the picture under another name.")
     if patterns:
         from cbir.patterns import draw
 

@@ -58,7 +58,7 @@ def search(store: Store, like: Sequence[Query], unlike: Sequence[Query], options
     shared = Search(store, method, wanted[0])
     for _ in range(_TRIES):
         with contextlib.suppress(Stale):
-            return Hits(_find(shared, snapshot, wanted, unwanted, options), shared.subject)
+            return Hits(_find(shared, snapshot, wanted, unwanted, options), shared)
         snapshot = store.cache.snapshot(verify=True)
     raise Stale
 

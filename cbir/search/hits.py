@@ -17,7 +17,7 @@ from cbir.search.methods import Method
 from cbir.search.query import Subject
 from cbir.search.ranking import Box, Correspondence, Example, Mark
 from cbir.search.stored import Stored
-from cbir.store.reading import Image
+from cbir.store.reading import Image, at_path
 from cbir.store.store import Store
 
 if TYPE_CHECKING:
@@ -137,9 +137,9 @@ class Hit(Image):
 class Hits(list[Hit]):
     """Results, best first. A notebook shows them as pictures."""
 
-    def __init__(self, hits: Iterable[Hit], subject: Subject) -> None:
+    def __init__(self, hits: Iterable[Hit], search: Search) -> None:
         super().__init__(hits)
-        self.subject = subject
+        self.subject, self._search = search.subject, search
 
     @overload
     def __getitem__(self, index: SupportsIndex) -> Hit: ...
@@ -147,7 +147,7 @@ class Hits(list[Hit]):
     def __getitem__(self, index: slice) -> "Hits": ...
     def __getitem__(self, index: SupportsIndex | slice) -> "Hit | Hits":
         found = super().__getitem__(index)
-        return Hits(found, self.subject) if isinstance(found, list) else found
+        return Hits(found, self._search) if isinstance(found, list) else found
 
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (list(self),)
@@ -163,6 +163,9 @@ class Hits(list[Hit]):
         """Draw the query and the results. They are captioned with ids, since paths often hold names."""
         from cbir.search import figure
 
+        target = os.path.realpath(file)
+        if target == self.subject.path or at_path(self._search.store, target, 0):
+            raise InputError(f"{file} is one of your images. Save the results under another name.")
         figure.save(figure.sheet(self, paths), file)
 
     def _repr_html_(self) -> str:

@@ -89,7 +89,7 @@ def resolve(store: Store, settings: Settings, query: Query) -> Subject:
         path = os.path.realpath(Path(source).expanduser())
         image = _read_path(store, settings, path, _frame(query))
     elif isinstance(source, io.IOBase):
-        image = _read(source, "The file", settings, _frame(query))
+        image = read_frame(source, "The file", settings, _frame(query))
     elif source is None:
         raise InputError("Give a path, an array or an image's id to search with.")
     else:
@@ -115,17 +115,17 @@ def _read_path(store: Store, settings: Settings, path: str, frame: int) -> "read
     if Path(path).is_dir():
         raise InputError(f"{path} is a folder. Search with one file of it.")
     if Path(path).exists():
-        return _read(path, path, settings, frame)
+        return read_frame(path, path, settings, frame)
     if offline := reading.at_path(store, path, frame):
         return offline
     raise InputError(f"There is no file {path}, and no image in the archive has that path or id.")
 
 
-def _read(file: Any, name: str, settings: Settings, frame: int) -> "images.Picture":
+def read_frame(file: Any, name: str, settings: Settings, frame: int) -> "images.Picture":
     try:
         (picture,) = images.read(file, settings, [frame])
     except UnreadableError as error:
-        raise UnreadableError(f"{name} cannot be searched with: {error}") from error
+        raise UnreadableError(f"{name} cannot be used: {error}") from error
     return picture
 
 

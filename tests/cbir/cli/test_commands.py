@@ -96,6 +96,15 @@ def test_show_draws_a_file_or_a_stored_image(call, filled, collection, tmp_path)
         assert len(Image.open(tmp_path / f"{n}.png").convert("RGB").getcolors(1 << 24)) > 100
 
 
+def test_a_picture_is_never_saved_over_an_image(call, collection, tmp_path):
+    query, stored = phantoms.write_png(tmp_path / "query.png"), collection / "images/bone0.png"
+    before = query.read_bytes(), stored.read_bytes()
+    for command, target in ("search", query), ("search", stored), ("show", query):
+        with pytest.raises(cbir.InputError, match="another name"):
+            call(command, query, "--save", target)
+    assert (query.read_bytes(), stored.read_bytes()) == before
+
+
 def test_the_demo_adds_the_samples_and_searches_them(call, filled):
     before = {image.id for image in filled.images()}
     shown = json.loads(call("demo", "--json"))
