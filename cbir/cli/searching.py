@@ -93,7 +93,6 @@ def show(image: str, location: str | None, frame: int, patterns: bool, save: str
     import hrag
     from cbir import Settings, images
     from cbir.search import figure
-    from cbir.search.query import read_frame
 
     if re.fullmatch(ids.IMAGE, image):
         with options.opened(location) as archive:
@@ -101,7 +100,7 @@ def show(image: str, location: str | None, frame: int, patterns: bool, save: str
             grey = images.grey_of(archive.preview(image), regions.shape)
     else:
         settings, regions = Settings(), None
-        grey = read_frame(image, image, settings, frame).grey
+        grey = images.read_frame(image, settings, frame).grey
         if save and Path(save).resolve() == Path(image).resolve():
             raise InputError(f"{save} is the image itself. Save the picture under another name.")
     if patterns:

@@ -7,5 +7,6 @@ from .picture import from_array as from_array
 from .picture import grey_of as grey_of
 from .reading import inspect as inspect
 from .reading import read as read
+from .reading import read_frame as read_frame
 from .reading import read_mask as read_mask
 from .tags import SAFE_TAGS as SAFE_TAGS

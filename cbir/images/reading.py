@@ -77,6 +77,16 @@ def read(path: Source, settings: Settings, frames: Sequence[int] | None = None) 
             yield picture
 
 
+def read_frame(path: Source, settings: Settings, frame: int) -> Picture:
+    """One frame of a file that a user named. Unlike those of `read`, its errors say which file."""
+    try:
+        (picture,) = read(path, settings, [frame])
+    except UnreadableError as error:
+        name = path if isinstance(path, str | os.PathLike) else "The file"
+        raise UnreadableError(f"{name} cannot be used: {error}") from error
+    return picture
+
+
 def read_mask(path: Source) -> np.ndarray:
     """Where a mask picture is neither zero nor transparent, on the file's own grid."""
     with _opened(path) as (kind, reader), quietly(kind):

@@ -139,7 +139,11 @@ class Hits(list[Hit]):
 
     def __init__(self, hits: Iterable[Hit], search: Search) -> None:
         super().__init__(hits)
-        self.subject, self._search = search.subject, search
+        self._search = search
+
+    @property
+    def subject(self) -> Subject:
+        return self._search.subject
 
     @overload
     def __getitem__(self, index: SupportsIndex) -> Hit: ...

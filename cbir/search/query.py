@@ -12,7 +12,7 @@ import numpy as np
 
 from cbir import ids, images
 from cbir.analysis import Extraction
-from cbir.errors import InputError, UnreadableError
+from cbir.errors import InputError
 from cbir.search.marks import mark_of
 from cbir.search.ranking import Example
 from cbir.search.stored import Region, Stored
@@ -89,7 +89,7 @@ def resolve(store: Store, settings: Settings, query: Query) -> Subject:
         path = os.path.realpath(Path(source).expanduser())
         image = _read_path(store, settings, path, _frame(query))
     elif isinstance(source, io.IOBase):
-        image = read_frame(source, "The file", settings, _frame(query))
+        image = images.read_frame(source, settings, _frame(query))
     elif source is None:
         raise InputError("Give a path, an array or an image's id to search with.")
     else:
@@ -115,18 +115,10 @@ def _read_path(store: Store, settings: Settings, path: str, frame: int) -> "read
     if Path(path).is_dir():
         raise InputError(f"{path} is a folder. Search with one file of it.")
     if Path(path).exists():
-        return read_frame(path, path, settings, frame)
+        return images.read_frame(path, settings, frame)
     if offline := reading.at_path(store, path, frame):
         return offline
     raise InputError(f"There is no file {path}, and no image in the archive has that path or id.")
-
-
-def read_frame(file: Any, name: str, settings: Settings, frame: int) -> "images.Picture":
-    try:
-        (picture,) = images.read(file, settings, [frame])
-    except UnreadableError as error:
-        raise UnreadableError(f"{name} cannot be used: {error}") from error
-    return picture
 
 
 def _from_memory(source: Any) -> "images.Picture":

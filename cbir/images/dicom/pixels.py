@@ -64,9 +64,10 @@ class PixelData:
 
     def __init__(self, dataset: Dataset, element: Element, frames: int) -> None:
         self._dataset, self._element, self._frames = dataset, element, frames
-        self._options = _options(Attributes(dataset), element)
+        tags = Attributes(dataset)
+        self._options = _options(tags, element)
         self._decoder = _decoder(_transfer_syntax(dataset, element))
-        self._spare_bits = _spare_bits(Attributes(dataset), self._options) if self._decoder.is_native else 0
+        self._spare_bits = _spare_bits(tags, self._options) if self._decoder.is_native else 0
         self._encoded: Iterator[bytes] = iter(())
         self._next = frames
         self._check_length()

@@ -72,11 +72,12 @@ function report(job) {
   const figures = Object.entries(counts).map(
     ([name, count]) => count != null && h("li", {}, h("strong", {}, count.toLocaleString("en")), ` ${name}`),
   );
-  const skipped = job.skipped.map(({ path, reason }) => h("li", {}, path, h("span.hint", {}, reason)));
+  const entry = (name, reason) => h("li", {}, name, h("span.hint", {}, reason));
+  const skipped = job.skipped.map(({ path, reason }) => entry(path, reason));
   const columns = [
-    ...Object.entries(job.labels?.left_out ?? {}).map(([name, reason]) => [name, `Left out: ${reason}`]),
-    ...Object.entries(job.labels?.kept_as_text ?? {}).map(([name, reason]) => [name, `Kept as text: ${reason}`]),
-  ].map(([name, reason]) => h("li", {}, name, h("span.hint", {}, reason)));
+    ...Object.entries(job.labels?.left_out ?? {}).map(([name, reason]) => entry(name, `Left out: ${reason}`)),
+    ...Object.entries(job.labels?.kept_as_text ?? {}).map(([name, reason]) => entry(name, `Kept as text: ${reason}`)),
+  ];
   const files =
     running && !job.total ? "Looking for files…" : `${job.done.toLocaleString("en")} of ${counted(job.total, "file")}`;
   return h(
