@@ -26,7 +26,9 @@ def main() -> None:
         click.echo(f"Error: {error}", err=True)
         sys.exit(1)
     finally:
-        gc.freeze()  # Spares the interpreter a last walk over all that was imported.
+        # This spares the interpreter a last walk over all that was imported. PyTorch's libraries would report leaks.
+        if "torch" not in sys.modules:
+            gc.freeze()
 
 
 def _start_quickly() -> None:

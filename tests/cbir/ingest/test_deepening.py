@@ -3,6 +3,7 @@ import pytest
 
 import cbir
 from tests import phantoms
+from tests.processes import run
 
 
 def test_a_model_that_cannot_be_loaded_changes_nothing(archive, tmp_path):
@@ -12,7 +13,7 @@ def test_a_model_that_cannot_be_loaded_changes_nothing(archive, tmp_path):
     assert archive.status() == before
 
 
-def test_an_existing_archive_gains_a_deep_model_with_its_originals_offline(archive, tmp_path):
+def test_an_existing_archive_gains_a_deep_model_with_its_originals_offline(archive, location, tmp_path):
     pytest.importorskip("transformers")
     files = [phantoms.write_png(tmp_path / f"{kind}.png", kind) for kind in ("bone", "chest", "head")]
     archive.add(files)
@@ -30,6 +31,8 @@ def test_an_existing_archive_gains_a_deep_model_with_its_originals_offline(archi
         assert archive.search(files[1], k=4)[-1].score == pytest.approx(
             (1 + (vectors @ vectors[1]).min()) / 2, abs=1e-4
         )
+        searched = run("search", files[1], "--archive", location)
+        assert (searched.returncode, searched.stderr) == (0, "")
     finally:
         archive.use_deep(None)
     np.testing.assert_array_equal(archive.vectors()[1][:3], plain)
