@@ -6,7 +6,7 @@ import os
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 import numpy as np
 
@@ -89,7 +89,7 @@ def resolve(store: Store, settings: Settings, query: Query) -> Subject:
         path = os.path.realpath(Path(source).expanduser())
         image = _read_path(store, settings, path, _frame(query))
     elif isinstance(source, io.IOBase):
-        image = images.read_frame(source, settings, _frame(query))
+        image = images.read_frame(cast("BinaryIO", source), settings, _frame(query))
     elif source is None:
         raise InputError("Give a path, an array or an image's id to search with.")
     else:
