@@ -74,8 +74,7 @@ class LocalServer:
                 process.end(server)
             launched = not process.alive(server)
             if launched:
-                self._launch()
-                server = process.find(self.folder)
+                server = self._launch()
             self._post_watcher()
             ports, deadline = self._ports(), time.monotonic() + _START_SECONDS
             while process.alive(server) and time.monotonic() < deadline:
@@ -93,7 +92,7 @@ class LocalServer:
         file = self.folder.run / "ports.json"
         return json.loads(file.read_text()) if file.exists() else [0, 0]
 
-    def _launch(self) -> None:
+    def _launch(self) -> psutil.Process | None:
         home = self.folder.home
         libraries = jars.install(jars.default_folder(), jars.wanted()) / "*"
         for name in ("conf", "import"):
@@ -108,7 +107,7 @@ class LocalServer:
         browser = jars.browser_with(libraries.parent, self._pages())
         arguments = [process.home_argument(self.folder), f"--config-dir={home / 'conf'}", "--console-mode"]
         command = [*config.java(browser, libraries), config.ENTRY_POINT, *arguments]
-        process.detach(command, home / "console.log", config.environment(home))
+        return process.detach(command, home / "console.log", config.environment(home))
 
     def _set_password(self, libraries: Path) -> None:
         write_private(self.folder.password, secrets.token_hex(24))

@@ -15,15 +15,20 @@ from cbir.server.folder import Folder
 _children: list[subprocess.Popen[bytes]] = []
 
 
-def detach(command: list[str], log: Path, environment: dict[str, str] | None = None) -> None:
-    """Start a process that outlives this one, and that Ctrl-C does not reach."""
+def detach(command: list[str], log: Path, environment: dict[str, str] | None = None) -> psutil.Process | None:
+    """Start a process that outlives this one, and that Ctrl-C does not reach.
+
+    Keep what this returns: for a moment a new process has no command line, so `find` would miss it.
+    """
     options: dict[str, Any] = {"start_new_session": True, "umask": 0o077}
     if sys.platform == "win32":
         options = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
     _children[:] = [child for child in _children if child.poll() is None]
     with log.open("wb") as output:
         options |= {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-        _children.append(subprocess.Popen(command, cwd=log.parent, env=environment, **options))
+        child = subprocess.Popen(command, cwd=log.parent, env=environment, **options)
+    _children.append(child)
+    return _process(child.pid)
 
 
 def home_argument(folder: Folder) -> str:

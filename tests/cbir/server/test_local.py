@@ -7,6 +7,7 @@ import time
 import zipfile
 
 import neo4j
+import psutil
 import pytest
 
 import cbir
@@ -132,3 +133,11 @@ def test_an_unreachable_server_gives_one_line():
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert "Cannot reach Neo4j" in done.stderr
     assert "secret" not in done.stderr
+
+
+def test_it_starts_though_a_new_process_shows_no_command_line_yet(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(psutil.Process, "cmdline", lambda _: [])
+        archive = cbir.open(tmp_path / "archive", idle=0)
+    with archive:
+        assert len(archive) == 0
