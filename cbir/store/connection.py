@@ -14,6 +14,7 @@ from neo4j import exceptions
 
 from cbir.errors import ArchiveError, InputError, ServerError
 from cbir.server.local import Address
+from cbir.store import interrupts
 
 T = TypeVar("T")
 _LOST = (exceptions.ServiceUnavailable, exceptions.SessionExpired)
@@ -80,7 +81,7 @@ class Connection:
             return self._run(work)
 
     def _run(self, work: Callable[[neo4j.Session], T]) -> T:
-        with self.session(fetch_size=-1) as session:
+        with interrupts.deferred(), self.session(fetch_size=-1) as session:
             result = work(session)
         self._reached = True
         return result
@@ -97,6 +98,10 @@ class Connection:
         uri, local = self.address.uri, self.address.browser is not None
         try:
             yield
+        except BufferError as error:  # The driver's tidying up fails so when a user's query is interrupted.
+            if interrupts.caused(error):
+                raise KeyboardInterrupt from None
+            raise
         except exceptions.AuthError as error:
             remedy = "Put back the archive's `password` file" if local else "Set NEO4J_USERNAME and NEO4J_PASSWORD"
             raise ServerError(f"Neo4j at {uri} refused the user name or password. {remedy}.") from error
