@@ -12,7 +12,7 @@ import cbir.images
 import hrag
 from benchmarks.data import script
 from cbir.images import Picture
-from cbir.search.ranking import Ranking
+from cbir.methods.contract import Ranking
 from cbir.settings import Settings
 
 

@@ -16,10 +16,10 @@ from sklearn.mixture import GaussianMixture
 
 from benchmarks.data import DATA, script
 from benchmarks.memory import Held, HeldPool, best_first, pictures
-from cbir import patterns
-from cbir.patterns import mixture, windows
-from cbir.search import pattern
-from cbir.search.ranking import Example
+from cbir.methods import pattern as patterns
+from cbir.methods.contract import Example
+from cbir.methods.pattern import mixture, windows
+from cbir.methods.pattern import ranking as pattern
 from cbir.settings import Settings
 
 

@@ -20,9 +20,10 @@ import hrag
 from benchmarks.data import DATA, script
 from benchmarks.memory import HeldPool, best_first, pictures
 from benchmarks.signature_copies import held
-from cbir import signature
-from cbir.search import pairing, whole
-from cbir.search.ranking import Example
+from cbir.methods import whole as signature
+from cbir.methods.contract import Example
+from cbir.methods.whole import explanation as pairing
+from cbir.methods.whole import ranking as whole
 from scripts import fit_signature
 from scripts.fit_signature import SETS
 

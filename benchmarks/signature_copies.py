@@ -11,11 +11,11 @@ from PIL import Image, ImageOps
 import cbir.images
 from benchmarks.data import DATA, script
 from benchmarks.memory import Held, HeldPool, best_first
-from cbir import signature
-from cbir.curate import copies
-from cbir.search import whole
-from cbir.search.ranking import Example
-from cbir.signature import fingerprints
+from cbir.audit import copies
+from cbir.methods import whole as signature
+from cbir.methods.contract import Example
+from cbir.methods.whole import fingerprints
+from cbir.methods.whole import ranking as whole
 
 COPIES = 150
 """Of each kind."""

@@ -17,11 +17,11 @@ import cbir.images
 from benchmarks.data import DATA
 from benchmarks.memory import HeldPool
 from benchmarks.structure_sets import Outlined, described, everything, hold, protocol
-from cbir import alignment
-from cbir.alignment import snapping, subject
-from cbir.alignment.outlines import rectangle
-from cbir.search import structure
-from cbir.search.ranking import Box, Example, Mark, Pool, Ranking
+from cbir.methods import mark as alignment
+from cbir.methods.contract import Box, Example, Mark, Pool, Ranking
+from cbir.methods.mark import ranking as structure
+from cbir.methods.mark import snapping, subject
+from cbir.methods.mark.outlines import rectangle
 
 SETS = ("heart", "chest", "radiographs")
 WHOLE = Mark((0, 0, 1, 1))

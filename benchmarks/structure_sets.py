@@ -13,9 +13,10 @@ from PIL import Image
 import hrag
 from benchmarks.data import DATA, script
 from benchmarks.memory import Held, HeldPool, pictures
-from cbir import alignment, signature
-from cbir.search import structure
-from cbir.search.ranking import Box, Example, Mark, Pool, Ranking
+from cbir.methods import mark as alignment
+from cbir.methods import whole as signature
+from cbir.methods.contract import Box, Example, Mark, Pool, Ranking
+from cbir.methods.mark import ranking as structure
 
 protocol = script("protocol")
 Method = Callable[[Sequence[Example], Sequence[Example], Pool], Ranking]

@@ -11,12 +11,12 @@ from PIL import Image
 
 import hrag
 from benchmarks.data import DATA, script
+from benchmarks.disturbances import Warp, degrade
 from benchmarks.memory import Held, HeldPool, best_first, pictures
 from benchmarks.patterns import milliseconds
-from cbir import subtrees
-from cbir.search import subtree
-from cbir.search.ranking import Box, Example, Mark
-from scripts.disturbances import Warp, degrade
+from cbir.methods import subtree as subtrees
+from cbir.methods.contract import Box, Example, Mark
+from cbir.methods.subtree import ranking as subtree
 from scripts.fit_subtrees import is_fitted
 
 Segmenter = Callable[[np.ndarray], hrag.Regions]

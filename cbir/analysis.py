@@ -13,9 +13,9 @@ from cbir import images
 from cbir.settings import Settings
 
 if TYPE_CHECKING:
-    from cbir.alignment import Record as AlignmentRecord
-    from cbir.patterns import Pattern
-    from cbir.subtrees import Record as TreeRecord
+    from cbir.methods.mark import Record as AlignmentRecord
+    from cbir.methods.pattern import Pattern
+    from cbir.methods.subtree import Record as TreeRecord
 
 BLOBS = ("preview", "regions", "tree", "sketch")
 """The bulky bytes that searches fetch for a few images."""
@@ -30,14 +30,16 @@ def columns(settings: Settings) -> list[str]:
 
 def models() -> list[str]:
     """The versions of the shipped models. Features of different versions cannot be compared."""
-    from cbir import patterns, signature, subtrees
+    from cbir.methods import pattern as patterns
+    from cbir.methods import subtree as subtrees
+    from cbir.methods import whole as signature
 
     return [signature.MODEL, subtrees.MODEL, patterns.MODEL]
 
 
 def deep_vector(preview: bytes, shape: tuple[int, int], model: str) -> NDArray[np.float32]:
     """Made from the preview, so that an archive can gain a deep model with its originals offline."""
-    from cbir.signature import deep
+    from cbir.methods.whole import deep
 
     return deep.describe(images.grey_of(preview, shape), model)
 
@@ -55,19 +57,19 @@ class Extraction:
 
     @cached_property
     def pattern(self) -> "Pattern":
-        from cbir import patterns
+        from cbir.methods import pattern as patterns
 
         return patterns.describe(self.grey, self.settings)
 
     @cached_property
     def tree(self) -> "TreeRecord":
-        from cbir import subtrees
+        from cbir.methods import subtree as subtrees
 
         return subtrees.describe(self.grey, self.regions)
 
     @cached_property
     def _alignment(self) -> "AlignmentRecord":
-        from cbir import alignment
+        from cbir.methods import mark as alignment
 
         return alignment.describe(self.grey, self.regions)
 
@@ -83,7 +85,7 @@ class Extraction:
     def _compute(self, name: str) -> NDArray[Any]:
         match name:
             case "signature" | "fingerprint":
-                from cbir import signature
+                from cbir.methods import whole as signature
 
                 return (signature.describe if name == "signature" else signature.fingerprint)(self.grey)
             case "pattern":
@@ -125,7 +127,7 @@ class Analysis:
 
 
 def analyse(picture: "images.Picture", settings: Settings) -> Analysis:
-    from cbir import patterns
+    from cbir.methods import pattern as patterns
 
     features = Extraction(picture, settings)
     pattern, regions = features.pattern, features.regions

@@ -8,8 +8,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from cbir.server.local import IDLE_SECONDS
-from cbir.server.location import Location, locate
+from cbir.database.local import IDLE_SECONDS
+from cbir.database.location import Location, locate
 from cbir.settings import Settings
 from cbir.store import graph, links, queries, reading
 from cbir.store.store import Store
@@ -22,16 +22,16 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
     import hrag
-    from cbir.curate.duplicates import DuplicateGroup
-    from cbir.curate.evaluation import Evaluation, RegionEvaluation
+    from cbir.audit.duplicates import DuplicateGroup
+    from cbir.database.local import Address
+    from cbir.evaluation.images import Evaluation, RegionEvaluation
     from cbir.ingest.adding import Listener
-    from cbir.ingest.labels import LabelReport
     from cbir.ingest.report import Report
     from cbir.ingest.selection import Sources
     from cbir.ingest.workers import Workers
+    from cbir.labels.attaching import LabelReport
     from cbir.search.hits import Hits
     from cbir.search.stored import Region
-    from cbir.server.local import Address
     from cbir.store.filters import Where
 
 File = str | os.PathLike[str]
@@ -113,8 +113,9 @@ class Archive:
         match a glob, and `slices` takes only so many of each series. `executor` analyses the images in place of this
         machine's cores. `progress` is whether to show a bar, or a function that is given each `Progress`.
         """
-        from cbir.ingest import adding, selection, table, workers
-        from cbir.ingest import labels as labelling
+        from cbir.ingest import adding, selection, workers
+        from cbir.labels import attaching as labelling
+        from cbir.labels import table
 
         chosen = selection.Selection(sources, exclude, where, slices)
         rows = None if labels is None else table.read_table(labels)
@@ -133,8 +134,8 @@ class Archive:
         Rows are joined on their path, file name or id, or on the key that `on` names, such as "patient". `column` says
         which column holds that key, if its header is unusual.
         """
-        from cbir.ingest import labels
-        from cbir.ingest.table import read_table
+        from cbir.labels import attaching as labels
+        from cbir.labels.table import read_table
 
         return labels.attach(self._store, read_table(table), on, column)
 
@@ -238,13 +239,13 @@ class Archive:
 
     def vectors(self, where: Where | None = None) -> tuple[NDArray[np.str_], NDArray[np.float32]]:
         """The images' ids, and the unit vectors by which the default search compares them."""
-        from cbir.curate import vectors
+        from cbir.search import vectors
 
         return vectors.vectors(self._store, where)
 
     def link(self, k: int = 10, *, other_patients: bool = False) -> int:
         """Store each image's `k` nearest as SIMILAR relationships, in place of earlier ones, and say how many."""
-        from cbir.curate import linking
+        from cbir.search import linking
 
         return linking.link(self._store, k, other_patients)
 
@@ -258,13 +259,13 @@ class Archive:
         where: Where | None = None,
     ) -> Evaluation | RegionEvaluation:
         """Score whole-image search on the stored labels or, given a table of `regions`, search by box on those."""
-        from cbir.curate import evaluation
+        from cbir.evaluation import images as evaluation
 
         return evaluation.evaluate(self._store, regions, methods, k, queries, where)
 
     def duplicates(self, across: str | None = None, *, where: Where | None = None) -> list[DuplicateGroup]:
         """Groups of exact and near copies. With `across`, only those whose images differ in that key."""
-        from cbir.curate import duplicates
+        from cbir.audit import duplicates
 
         return duplicates.duplicates(self._store, across, where)
 
@@ -278,7 +279,7 @@ class Archive:
         overwrite: bool = False,
     ) -> int:
         """Write images and regions as "graphml", "csv" or "masks", and count the images. Ids stand in for paths."""
-        from cbir.curate import export
+        from cbir.export import regions as export
 
         return export.export(self._store, target, format, where, paths, overwrite)
 

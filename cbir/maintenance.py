@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cbir.server import backup as backups
-from cbir.server import local
-from cbir.server.location import Location, local_folder
+from cbir.database import backup as backups
+from cbir.database import local
+from cbir.database.location import Location, local_folder
 from cbir.settings import Settings
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""Fit the prototypes of cbir.patterns: `python -m scripts.fit_prototypes`.
+"""Fit the prototypes of cbir.methods.pattern: `python -m scripts.fit_prototypes`.
 
 The data, used without its labels, is CC BY 4.0: FracAtlas (Abedeen et al., Scientific Data 10, 521, 2023) and
 VQA-Med 2019 (Ben Abacha et al., from MedPix).
@@ -9,8 +9,8 @@ from sklearn.cluster import KMeans
 
 from benchmarks.data import DATA
 from benchmarks.memory import pictures
-from cbir import patterns
-from cbir.patterns import vocabulary
+from cbir.methods import pattern as patterns
+from cbir.methods.pattern import vocabulary
 from cbir.settings import Settings
 
 PROTOTYPES = 32

@@ -1,8 +1,8 @@
-"""Fit the models of cbir.signature: `python -m scripts.fit_signature`. It needs the `bench` extra.
+"""Fit the models of cbir.methods.whole: `python -m scripts.fit_signature`. It needs the `bench` extra.
 
 The data, used without its labels, is CC BY 4.0: FracAtlas (Abedeen et al., Scientific Data 10, 521, 2023) and
 VQA-Med 2019 (Ben Abacha et al., from MedPix). DINOv2-small (Oquab et al., 2023; Apache 2.0) helps to say which of
-these images are neighbours. None of its weights is in the model. Raise `cbir.signature.MODEL` after fitting.
+these images are neighbours. None of its weights is in the model. Raise `cbir.methods.whole.MODEL` after fitting.
 """
 
 import copy
@@ -21,11 +21,11 @@ from sklearn.neighbors import kneighbors_graph
 from sklearn.preprocessing import normalize
 
 from benchmarks.data import DATA
+from benchmarks.disturbances import Warp, degrade
 from benchmarks.memory import pictures
-from cbir.signature import deep, descriptor, windows
-from cbir.signature.descriptor import Model, fisher_vector
-from cbir.signature.vocabulary import Floats, Vocabulary, embed
-from scripts.disturbances import Warp, degrade
+from cbir.methods.whole import deep, descriptor, windows
+from cbir.methods.whole.descriptor import Model, fisher_vector
+from cbir.methods.whole.vocabulary import Floats, Vocabulary, embed
 
 Greys = Sequence[NDArray[np.uint8]]
 

@@ -1,4 +1,4 @@
-"""Fit the model of cbir.subtrees: `python -m scripts.fit_subtrees`.
+"""Fit the model of cbir.methods.subtree: `python -m scripts.fit_subtrees`.
 
 The data, used without its labels, is CC BY 4.0: FracAtlas (Abedeen et al., Scientific Data 10, 521, 2023) and
 VQA-Med 2019 (Ben Abacha et al., from MedPix). Half of the groups are left out, to judge the model on.
@@ -16,12 +16,12 @@ from sklearn.decomposition import PCA
 
 import hrag
 from benchmarks.data import DATA
+from benchmarks.disturbances import Warp, degrade
 from benchmarks.memory import pictures
-from cbir.subtrees import model, record
-from cbir.subtrees.measuring import measure
-from cbir.subtrees.model import Model, Projection
-from cbir.subtrees.texture import textures
-from scripts.disturbances import Warp, degrade
+from cbir.methods.subtree import model, record
+from cbir.methods.subtree.measuring import measure
+from cbir.methods.subtree.model import Model, Projection
+from cbir.methods.subtree.texture import textures
 
 COPIES = 3
 WORDS, WORD_SIZE = 32, 40

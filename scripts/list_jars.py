@@ -1,6 +1,6 @@
 """Remake the list of Neo4j's jars and their SHA-256 hashes. Needs Maven.
 
-python scripts/list_jars.py 5.26.30 > cbir/server/jars.txt
+python scripts/list_jars.py 5.26.30 > cbir/database/jars.txt
 """
 
 import hashlib

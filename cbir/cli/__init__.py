@@ -6,12 +6,16 @@ import sys
 
 import click
 
-from cbir.cli import adding, curating, demo, graph, keeping, searching, serving
+from cbir.cli import adding, archives, curating, demo, graph, searching, serving
 from cbir.errors import Error
 
 cbir = click.Group(
     "cbir",
-    [command for module in (demo, adding, searching, serving, graph, curating, keeping) for command in module.COMMANDS],
+    [
+        command
+        for module in (demo, adding, searching, serving, graph, curating, archives)
+        for command in module.COMMANDS
+    ],
     help="Search medical images by what they show. Start with `cbir demo`.",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )

@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 
     from cbir import Settings
     from cbir.ingest.estimate import Estimate
-    from cbir.ingest.labels import LabelReport
     from cbir.ingest.report import Report
     from cbir.ingest.walk import Skipped
+    from cbir.labels.attaching import LabelReport
 
 _on = click.option(
     "--on",

@@ -44,7 +44,7 @@ _SLICES = 9
 @options.as_json
 def demo(folder: str | None, location: str | None, as_json: bool) -> None:
     """Add sample images, or a FOLDER of your own, show a search, and open the explorer."""
-    from cbir.server.location import data_folder
+    from cbir.database.location import data_folder
 
     labels = {} if folder else samples()
     if labels and not location:  # Samples stay out of the archive that users fill.

@@ -29,7 +29,7 @@ def cypher(
     as_json: bool,
 ) -> None:
     """Run a Cypher query, read-only by default. A query of - is read from standard input."""
-    from cbir.curate.spreadsheet import write_csv
+    from cbir.export.spreadsheet import write_csv
     from cbir.store.queries import plain
 
     if as_csv and as_json:

@@ -26,7 +26,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def opened(location: str | None, settings: "Settings | None" = None, create: bool = False) -> "Archive":
     """Unless `create`, a mistyped folder is an error and not a new, empty archive."""
     import cbir
-    from cbir.server.location import locate
+    from cbir.database.location import locate
 
     if not create and not isinstance(found := locate(location), str):
         found.require()

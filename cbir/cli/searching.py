@@ -104,7 +104,7 @@ def show(image: str, location: str | None, frame: int, patterns: bool, save: str
         if save and Path(save).resolve() == Path(image).resolve():
             raise InputError(f"{save} is the image itself. Save the picture under another name.")
     if patterns:
-        from cbir.patterns import draw
+        from cbir.methods.pattern import draw
 
         picture = figure.rendered(draw(grey, settings))
     elif any(tree.values()):

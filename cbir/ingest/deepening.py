@@ -19,7 +19,7 @@ def use_deep(store: Store, model: str | None) -> None:
     if store.settings.deep == model:
         return
     if model:
-        from cbir.signature import deep
+        from cbir.methods.whole import deep
 
         deep.load(model)  # A model that cannot be loaded must change nothing.
     annotation.switch_deep(store.connection, None)

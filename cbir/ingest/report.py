@@ -7,7 +7,7 @@ from cbir.ingest.walk import Skipped
 from cbir.store.writing import Replaced
 
 if TYPE_CHECKING:
-    from cbir.ingest.labels import LabelReport
+    from cbir.labels.attaching import LabelReport
 
 
 @dataclass

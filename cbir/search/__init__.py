@@ -1,0 +1,1 @@
+"""Queries, candidates and hits: whatever no method should write again."""

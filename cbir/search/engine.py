@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from cbir import images
 from cbir.errors import InputError
+from cbir.methods.contract import Ranking
 from cbir.search import methods
 from cbir.search.hits import Hit, Hits, Search
 from cbir.search.pool import ArchivePool, NoneAllowed
 from cbir.search.query import Query, Subject, resolve
-from cbir.search.ranking import Ranking
 from cbir.store import filters, reading
 from cbir.store.cache import Snapshot, Stale, number
 from cbir.store.pseudonyms import OWNERS

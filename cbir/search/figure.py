@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from cbir.errors import InputError
+from cbir.methods.contract import Box
 from cbir.search import grid
-from cbir.search.ranking import Box
 
 if TYPE_CHECKING:
     from cbir.search.hits import Hits

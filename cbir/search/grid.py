@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from cbir.search.ranking import Box
+from cbir.methods.contract import Box
 
 if TYPE_CHECKING:
     from cbir.images import Picture

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbir.errors import InputError
+from cbir.methods.contract import Box, Correspondence, Example, Mark
 from cbir.search import grid
 from cbir.search.methods import Method
 from cbir.search.query import Subject
-from cbir.search.ranking import Box, Correspondence, Example, Mark
 from cbir.search.stored import Stored
 from cbir.store.reading import Image, at_path
 from cbir.store.store import Store

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from cbir import images
 from cbir.errors import InputError, UnreadableError
+from cbir.methods.contract import Features, Mark
 from cbir.search import grid
-from cbir.search.ranking import Features, Mark
 
 if TYPE_CHECKING:
     from cbir.store.reading import Image
@@ -21,7 +21,7 @@ def mark_of(features: Features, image: "Image | images.Picture", given: dict[str
         return None
     if len(given) > 1:
         raise InputError(f"Mark a structure in one way, not with both {' and '.join(given)}.")
-    from cbir.search import structure
+    from cbir.methods.mark import ranking as structure
 
     ((kind, value),) = given.items()
     width, height = image.width, image.height

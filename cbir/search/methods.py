@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbir.errors import InputError
-from cbir.search.ranking import Correspondence, Example, Pool, Ranking
+from cbir.methods.contract import Correspondence, Example, Pool, Ranking
 from cbir.settings import Settings
 
 NAMES = ("default", "pattern", "subtree")
@@ -31,22 +31,23 @@ def choose(name: str | None, marked: bool, coupling: str | None, settings: Setti
     if coupling not in (None, *COUPLINGS) or (coupling and name != "pattern"):
         raise InputError(f'coupling is "all" or "transport", and only for method="pattern"; it cannot be {coupling!r}.')
     if name == "pattern":
-        from cbir.patterns import Coupling
-        from cbir.search import pattern
+        from cbir.methods.pattern import Coupling
+        from cbir.methods.pattern import ranking as pattern
 
         chosen: Coupling = "transport" if coupling == "transport" else "all"
         return Method(
             partial(pattern.rank, coupling=chosen), partial(pattern.explain, settings=settings, coupling=chosen)
         )
     if name == "subtree":
-        from cbir.search import subtree
+        from cbir.methods.subtree import ranking as subtree
 
         return Method(subtree.rank, subtree.explain, partial(_matched_regions, subtree.explain))
     if marked:
-        from cbir.search import structure
+        from cbir.methods.mark import ranking as structure
 
         return Method(structure.rank, structure.explain, structure.outline)
-    from cbir.search import pairing, whole
+    from cbir.methods.whole import explanation as pairing
+    from cbir.methods.whole import ranking as whole
 
     return Method(partial(whole.rank, deep=bool(settings.deep)), pairing.explain, identical_first=True)
 

@@ -13,8 +13,8 @@ import numpy as np
 from cbir import ids, images
 from cbir.analysis import Extraction
 from cbir.errors import InputError
+from cbir.methods.contract import Example
 from cbir.search.marks import mark_of
-from cbir.search.ranking import Example
 from cbir.search.stored import Region, Stored
 from cbir.settings import Settings
 from cbir.store import reading

@@ -12,8 +12,8 @@ from urllib.parse import unquote, urlsplit
 import neo4j
 from neo4j import exceptions
 
+from cbir.database.local import Address
 from cbir.errors import ArchiveError, InputError, ServerError
-from cbir.server.local import Address
 from cbir.store import interrupts
 
 T = TypeVar("T")

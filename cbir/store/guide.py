@@ -3,7 +3,7 @@
 import html
 import re
 
-from cbir.server.config import GUIDE_PAGE, STYLE_PAGE
+from cbir.database.config import GUIDE_PAGE, STYLE_PAGE
 
 LOGIN_PAGE = "cbir-login.html"
 

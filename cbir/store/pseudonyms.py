@@ -11,9 +11,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from cbir.database.folder import write_private
 from cbir.errors import ArchiveError
 from cbir.images import Identity
-from cbir.server.folder import write_private
 from cbir.store.connection import Connection
 
 OWNERS = ("patient", "study", "series")

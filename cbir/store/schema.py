@@ -5,9 +5,9 @@ import secrets
 import neo4j
 
 from cbir import analysis
+from cbir.database.folder import FORMAT, check_format
 from cbir.errors import ArchiveError
 from cbir.images import SAFE_TAGS
-from cbir.server.folder import FORMAT, check_format
 from cbir.settings import Settings
 from cbir.store.connection import Connection
 
@@ -91,7 +91,7 @@ def _taken_labels(connection: Connection) -> list[str]:
 
 
 def _create(connection: Connection, settings: Settings) -> None:
-    from cbir import patterns
+    from cbir.methods import pattern as patterns
 
     def define(session: neo4j.Session) -> None:
         with session.begin_transaction() as transaction:

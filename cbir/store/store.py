@@ -7,10 +7,10 @@ import weakref
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from cbir.database.folder import Folder
+from cbir.database.local import LocalServer
+from cbir.database.location import data_folder
 from cbir.errors import ArchiveError, InputError
-from cbir.server.folder import Folder
-from cbir.server.local import LocalServer
-from cbir.server.location import data_folder
 from cbir.settings import Settings
 from cbir.store import graph, guide, schema
 from cbir.store.cache import Cache

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 import cbir
-from cbir.curate.spreadsheet import write_csv
+from cbir.export.spreadsheet import write_csv
 from cbir.web import models, uploads
 from cbir.web.context import Context, Shared
 from cbir.web.replies import Json

@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from cbir.cli import cbir as command
-from cbir.curate.results import Evaluation
+from cbir.evaluation.results import Evaluation
 
 
 @pytest.fixture

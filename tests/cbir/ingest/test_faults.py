@@ -14,10 +14,10 @@ import psutil
 import pytest
 
 import cbir
+from cbir.database import process
+from cbir.database.folder import Folder
 from cbir.ingest.task import Result
 from cbir.ingest.workers import Job, Workers
-from cbir.server import process
-from cbir.server.folder import Folder
 from tests import database, phantoms
 from tests.processes import run, start, wait_until
 

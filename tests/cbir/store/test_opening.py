@@ -4,7 +4,7 @@ import pytest
 
 import cbir
 from cbir import analysis
-from cbir.server.folder import FORMAT
+from cbir.database.folder import FORMAT
 from tests import phantoms
 
 

@@ -1,1 +1,0 @@
-"""For people who curate data: evaluation, duplicates, links and export."""

@@ -1,0 +1,48 @@
+"""Stops an archive's server once it has been idle for long enough. Runs as a process of its own."""
+
+import contextlib
+import sys
+import time
+from pathlib import Path
+
+import psutil
+from filelock import BaseFileLock, FileLock, Timeout
+
+from cbir.database import process
+from cbir.database.folder import Folder
+
+
+def post(folder: Folder) -> BaseFileLock:
+    """The lock that the folder's one watcher holds."""
+    return FileLock(folder.run / "watch.lock", timeout=0)
+
+
+def has_clients(server: psutil.Process) -> bool:
+    return any(link.status == psutil.CONN_ESTABLISHED for link in server.net_connections("tcp"))
+
+
+def watch(folder: Folder) -> None:
+    """Watch until no server is left. The post is given up under the server's lock, so a new server finds it free."""
+    with post(folder).acquire(timeout=2) as held:
+        server, used = None, time.time()
+        while folder.exists():
+            with folder.lock(), contextlib.suppress(psutil.NoSuchProcess):
+                if not process.alive(server):
+                    server = process.find(folder)
+                idle_file = folder.run / "idle"
+                idle = float(idle_file.read_text())
+                if server and (process.leased(folder) or has_clients(server)):
+                    used = time.time()
+                elif server and time.time() - max(used, idle_file.stat().st_mtime) >= idle:
+                    process.end(server)
+                if not process.alive(server):
+                    held.release()
+                    return
+            time.sleep(min(5.0, max(0.25, idle / 4)))
+        if server:  # Its folder was deleted or moved.
+            process.end(server)
+
+
+if __name__ == "__main__":
+    with contextlib.suppress(Timeout):
+        watch(Folder(Path(sys.argv[1])))

@@ -1,0 +1,80 @@
+"""A user's table of outlined structures, matched with stored images."""
+
+import math
+import os
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+from cbir.errors import InputError
+from cbir.labels.join import Record, join, key_column
+from cbir.labels.table import Row, Table, read_table
+from cbir.methods.contract import Box
+from cbir.search import grid, marks
+from cbir.search.cohort import Cohort
+from cbir.store import annotation
+from cbir.store.reading import Image
+
+_SIDES = ("left", "top", "right", "bottom")
+
+
+@dataclass(frozen=True)
+class Outline:
+    line: int
+    image: Image
+    label: str
+    group: str | None
+    box: Box
+    """In the file's own pixels."""
+
+
+def read(cohort: Cohort, file: str | os.PathLike[str]) -> tuple[list[Outline], list[int]]:
+    """The outlines in the table's order, and the lines that name no single image of the cohort."""
+    table = read_table(file)
+    if "label" not in table.columns or not ({*_SIDES} <= {*table.columns} or "mask" in table.columns):
+        wanted = "a column label, and either left, top, right and bottom or else mask"
+        raise InputError(f"{table.path.name}: the header on line {table.header_line} needs {wanted}")
+    named = _images(cohort, table)
+    outlines = [_outline(table, row, named[row.line]) for row in table.rows if row.line in named]
+    if not outlines:
+        raise InputError(f"No row of {table.path.name} names one of these images. Add them, or correct the paths.")
+    return outlines, [row.line for row in table.rows if row.line not in named]
+
+
+def _images(cohort: Cohort, table: Table) -> dict[int, Image]:
+    """By line. A join takes one row for an image, so the first of those that name it alike stands for them all."""
+    on, column = key_column(table, None, None)
+    alike = defaultdict(list)
+    for row in table.rows:
+        alike[row.cells[column], row.cells.get("frame", "")].append(row.line)
+    lines = {each[0]: each for each in alike.values()}
+    rows = (Row(each[0], {column: key, "frame": frame, "line": str(each[0])}) for (key, frame), each in alike.items())
+    stored = annotation.join_keys(cohort.store.connection, "id")
+    firsts = replace(table, columns=(column, "frame", "line"), rows=tuple(rows))
+    joined = join(firsts, (Record(*row[:3]) for row in stored), on, sorted({row[4] for row in stored}), column=column)
+    found = defaultdict(list)
+    for image in cohort.images.values():
+        if image.id in joined.properties:
+            found[int(joined.properties[image.id]["line"])].append(image)
+    return {line: images[0] for first, images in found.items() if len(images) == 1 for line in lines[first]}
+
+
+def _outline(table: Table, row: Row, image: Image) -> Outline:
+    try:
+        if not row.cells["label"]:
+            raise InputError("the label is empty")
+        return Outline(row.line, image, row.cells["label"], row.cells.get("group") or None, _box(table, row, image))
+    except InputError as error:
+        raise InputError(f"{table.path.name}: line {row.line}: {error}") from None
+
+
+def _box(table: Table, row: Row, image: Image) -> Box:
+    cells = [row.cells.get(side, "") for side in _SIDES]
+    if row.cells.get("mask") and not any(cells):
+        return grid.bounds(marks.read_mask(table.path.parent / row.cells["mask"], image.width, image.height))
+    try:
+        left, top, right, bottom = (float(cell.replace(",", ".")) for cell in cells)
+    except ValueError:
+        raise InputError("left, top, right and bottom must be numbers of pixels") from None
+    if not (-math.inf < left < right < math.inf and -math.inf < top < bottom < math.inf):
+        raise InputError("the box is empty; right and bottom are its far edges, not its width and height")
+    return left, top, right, bottom

@@ -1,0 +1,130 @@
+"""Writing an archive's images and regions as GraphML, CSV or masks, a few images at a time."""
+
+import contextlib
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from cbir.errors import InputError
+from cbir.export import graphml
+from cbir.export.spreadsheet import write_csv
+from cbir.search import grid
+from cbir.search.stored import Stored
+from cbir.store import exporting, reading, schema
+from cbir.store.filters import Where
+from cbir.store.queries import plain
+from cbir.store.store import Store
+
+FORMATS = ("graphml", "csv", "masks")
+_PATH_LIKE = re.compile(
+    r"(^|_)((file|image|img|full|relative)?(path|file|folder|dir|directory)(name)?s?|ur[il]|mask)(_|$)"
+    r"|^(image|img)(_?name|_?id)?$|^added_from$"
+)
+"""The columns of a user's table that are likely to repeat a path."""
+_FIRST = ("id", "image", "path", "frame", "width", "height", "label", "group")
+
+
+def export(
+    store: Store,
+    target: str | os.PathLike[str],
+    format: str | None,
+    where: Where | None,
+    paths: bool,
+    overwrite: bool = False,
+) -> int:
+    """Write the chosen images, and count them. Nothing appears at the target until all is written."""
+    target = Path(target).expanduser().absolute()
+    suffix = target.suffix.lower().lstrip(".")
+    format = format or (suffix if suffix in FORMATS else None if suffix else "csv")
+    if format not in FORMATS:
+        raise InputError(f"Give the format as graphml, csv or masks, or end {target.name} in .graphml or .csv.")
+    one_file = format == "graphml" or format == suffix == "csv"
+    rows = sorted(reading.rows_where(store, where))
+    with _drafted(target, one_file, overwrite) as draft:
+        if format == "graphml":
+            _write_graphml(store, rows, paths, draft / target.name)
+        elif one_file:
+            _write_nodes(store, "Image", rows, paths, draft / target.name)
+        else:
+            _write_nodes(store, "Image", rows, paths, draft / "images.csv")
+            if format == "csv":
+                _write_nodes(store, "Region", rows, paths, draft / "regions.csv")
+                columns = "source", "type", "target", "score", "rank"
+                _write_table(draft / "relationships.csv", columns, exporting.edges(store, rows))
+            else:
+                columns = "id", "image", "file", "first", "last"
+                _write_table(draft / "masks.csv", columns, _write_masks(store, rows, draft))
+    return len(rows)
+
+
+@contextlib.contextmanager
+def _drafted(target: Path, one_file: bool, overwrite: bool) -> Iterator[Path]:
+    """A private folder whose files go to the target at the end. Other files there are never touched."""
+    try:
+        if target.exists():
+            if target.is_dir() == one_file:
+                raise InputError(f"{target} exists, and this export is a {'file' if one_file else 'folder'}.")
+            if not overwrite and (one_file or any(target.iterdir())):
+                raise InputError(f"{target} exists. Choose another name, or pass overwrite=True (--overwrite).")
+        home = target if target.is_dir() else target.parent
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".cbir-", dir=home) as draft:
+            yield Path(draft)
+            folder = target.parent if one_file else target
+            folder.mkdir(mode=0o700, exist_ok=True)
+            for file in Path(draft).iterdir():
+                file.chmod(0o600)
+                file.replace(folder / file.name)
+    except OSError as error:
+        raise InputError(f"Cannot write {target}: {error.strerror}.") from error
+
+
+def _types(store: Store, label: str, rows: Sequence[int], paths: bool) -> dict[str, set[str]]:
+    """The properties to export, the id first, each with its Cypher types."""
+    types = {"id": {"STRING"}} | exporting.property_types(store, label, rows)
+    kept = sorted(types)
+    if label == "Image":
+        hidden = set(schema.BOOKKEEPING) - {"added_from"}
+        kept = [key for key in kept if key not in hidden and (paths or not _PATH_LIKE.search(key))]
+    return {key: types[key] for key in (*_FIRST, *kept) if key in kept}
+
+
+def _write_graphml(store: Store, rows: Sequence[int], paths: bool, file: Path) -> None:
+    types = {label: _types(store, label, rows, paths) for label in ("Image", "Region")}
+    nodes = (
+        (label, dict(zip(keys, values, strict=True)))
+        for label, keys in types.items()
+        for values in exporting.nodes(store, label, rows, list(keys))
+    )
+    with file.open("w", encoding="utf-8") as output:
+        graphml.write(output, types.values(), nodes, exporting.edges(store, rows))
+
+
+def _write_nodes(store: Store, label: str, rows: Sequence[int], paths: bool, file: Path) -> None:
+    types = _types(store, label, rows, paths)
+    values = exporting.nodes(store, label, rows, list(types))
+    # Only what an analyst has stored, such as a date, needs converting.
+    usual = {"STRING", "INTEGER", "FLOAT", "BOOLEAN", "LIST<FLOAT NOT NULL>", "LIST<INTEGER NOT NULL>"}
+    _write_table(file, list(types), values if set().union(*types.values()) <= usual else map(plain, values))
+
+
+def _write_table(file: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    with file.open("w", encoding="utf-8", newline="") as output:
+        write_csv(output, columns, rows)
+
+
+def _write_masks(store: Store, rows: Sequence[int], folder: Path) -> Iterator[list[Any]]:
+    """Write each image's map of deepest regions, and give the range of its values that is each region's mask."""
+    for row in rows:
+        (image,) = reading.at_rows(store, [row])
+        regions, name = Stored(store, image).regions, f"{image.id}.png"
+        labels = regions.labels.astype(np.uint8 if len(regions) <= 256 else np.uint16)
+        Image.fromarray(grid.resample(labels, image.height, image.width)).save(folder / name, compress_level=3)  # type: ignore[arg-type]
+        for number, end in enumerate(regions.end.tolist()):
+            yield [f"{image.id}:{number}", image.id, name, number, end - 1]

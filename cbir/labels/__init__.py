@@ -1,0 +1,1 @@
+"""Tables in, properties and patients out."""

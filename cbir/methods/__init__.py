@@ -1,0 +1,1 @@
+"""One folder for each way to describe and compare images, and the registry of their features."""

@@ -1,0 +1,131 @@
+"""The default search for a marked structure: shortlist by signature, scan coarse maps, then align the best closely."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cbir.boxes import overlap
+from cbir.methods.contract import Box, Correspondence, Example, Features, Pool, Ranking, combine
+from cbir.methods.mark import Finder, Placement, Sketch, outlines
+from cbir.methods.mark.geometry import Floats
+from cbir.methods.mark.outlines import SMALLEST, region_at
+from cbir.methods.mark.parts import parts
+from cbir.methods.mark.subject import is_piece
+
+__all__ = ["SMALLEST", "explain", "outline", "rank", "region_at"]
+
+
+class Effort(NamedTuple):
+    """How many images reach each stage."""
+
+    scanned: int
+    """Their coarse maps are scanned. Several examples share this number."""
+    aligned: int
+    """Their sketches are fetched and fitted."""
+
+
+USUAL = Effort(scanned=380, aligned=80)
+FOR_PIECE = Effort(scanned=2500, aligned=200)
+
+
+def rank(like: Sequence[Example], unlike: Sequence[Example], pool: Pool) -> Ranking:
+    """Find the structure that `like` marks. Counter-examples count against a result only at the place found."""
+    wanted, unwanted = [_finder(example) for example in like], [_finder(example) for example in unlike]
+    rows, starts = _candidates(like, wanted, pool)
+    own = {example.features.blob("sketch"): finder for example, finder in zip(like, wanted, strict=True)}
+    places = pool.column("places")
+    scores, boxes = np.empty((len(like) + len(unlike), len(rows))), np.empty((len(rows), 4))
+    for i, (row, blob) in enumerate(zip(rows.tolist(), pool.blobs("sketch", rows), strict=True)):
+        sketch = Sketch(blob)
+        if blob in own:
+            leader, best = own[blob], own[blob].subject.itself
+        else:
+            leader, rough = max(zip(wanted, starts[row], strict=True), key=lambda pair: pair[1][0].score)
+            best = leader.refine(sketch, rough)
+        boxes[i] = leader.box(best, sketch)
+        for j, finder in enumerate(wanted + unwanted):
+            scores[j, i] = best.score if finder is leader else _score_at(finder, places[row], sketch, boxes[i])
+    scores = scores.clip(0, 1)
+    return Ranking(rows, combine(list(scores[: len(like)]), list(scores[len(like) :])), boxes)
+
+
+def explain(query: Example, found: Example) -> list[Correspondence]:
+    """The tiles of the mark, and where each lies in the result."""
+    finder, sketch, placement = _recover(query, found)
+    explained = []
+    for centre, moved, sides in parts(finder.subject, sketch, placement):
+        here = _fractions(Placement(1, np.eye(2), centre).box(sides), finder.subject.sketch)
+        there = _fractions(moved.box(sides), sketch)
+        regions = _region_in(query.features, here), _region_in(found.features, there)
+        explained.append(Correspondence(here, there, max(moved.score, 0.01), *regions))
+    return explained
+
+
+def outline(query: Example, found: Example) -> NDArray[np.bool_]:
+    """The structure's pixels on the result's working grid: never none, and none outside the result's box."""
+    assert query.mark is not None
+    regions, box = found.features.regions, _box(found)
+    frame = outlines.rectangle(box, regions.shape)
+    if query.mark.mask is not None:
+        finder, sketch, placement = _recover(query, found)
+        guess = outlines.carry(query.mark.mask, finder.subject.centre, placement, regions.shape)
+        if placement is not finder.subject.itself:
+            guess = outlines.settle(guess, sketch.grey, regions, outlines.mask_fits(regions, guess))
+    elif is_piece(_box(query)):
+        guess = frame
+    else:
+        grey = Sketch(found.features.blob("sketch")).grey
+        guess = outlines.settle(outlines.ellipse(box, regions.shape), grey, regions, outlines.box_fits(regions, box))
+    return guess & frame if (guess & frame).any() else frame
+
+
+def _box(example: Example) -> Floats:
+    assert example.mark is not None
+    return np.array(example.mark.box, float)
+
+
+def _finder(example: Example) -> Finder:
+    return Finder(example.features.column("places"), example.features.blob("sketch"), _box(example))
+
+
+def _candidates(
+    like: Sequence[Example], finders: Sequence[Finder], pool: Pool
+) -> tuple[NDArray[np.intp], dict[int, list[list[Placement]]]]:
+    """The rows worth aligning, and for each the rough placements of each example."""
+    effort = FOR_PIECE if any(finder.subject.is_piece for finder in finders) else USUAL
+    signatures, places = pool.column("signature"), pool.column("places")
+    kinship = np.max([signatures @ example.features.column("signature") for example in like], axis=0)
+    scanned = pool.shortlist(kinship, max(effort.scanned // len(like), 2 * effort.aligned)).tolist()
+    starts = {row: [finder.scan(places[row]) for finder in finders] for row in scanned}
+    own = {example.features.column("places").tobytes() for example in like}
+    promise = np.full(len(kinship), -np.inf)
+    for row, rough in starts.items():
+        promise[row] = 2 if places[row].tobytes() in own else sum(each[0].score for each in rough) / len(rough)
+    return np.array([row for row in pool.shortlist(promise, effort.aligned).tolist() if row in starts], np.intp), starts
+
+
+def _score_at(finder: Finder, places: NDArray[np.int8], sketch: Sketch, box: Floats) -> float:
+    """How well an example fits at a box. It counts for less if it has to leave the box to fit."""
+    placement = finder.refine_at(places, sketch, box)
+    return placement.score * min(1, 2 * float(overlap(box, finder.box(placement, sketch))))
+
+
+def _recover(query: Example, found: Example) -> tuple[Finder, Sketch, Placement]:
+    finder, blob = _finder(query), found.features.blob("sketch")
+    sketch = Sketch(blob)
+    if blob == query.features.blob("sketch") and overlap(_box(query), _box(found)) > 0.9:
+        return finder, sketch, finder.subject.itself
+    return finder, sketch, finder.recover(found.features.column("places"), sketch, _box(found))
+
+
+def _fractions(box: Floats, sketch: Sketch) -> Box:
+    left, top, right, bottom = (box / np.tile(sketch.size, 2)).clip(0, 1).tolist()
+    return left, top, right, bottom
+
+
+def _region_in(features: Features, box: Box) -> int | None:
+    """The stored region whose box agrees best with this one, if any agrees by half."""
+    fits = outlines.box_fits(features.regions, np.array(box))
+    return int(fits.argmax()) if fits.max() >= 0.5 else None

@@ -1,0 +1,35 @@
+"""If the mark is one of its picture's regions, a match should be one too, and its box should be that region's."""
+
+from cbir.boxes import overlap
+from cbir.methods.mark.geometry import Placement
+from cbir.methods.mark.record import Sketch
+from cbir.methods.mark.subject import Subject
+
+WEIGHT = 0.2
+"""What a placement loses when no region agrees with it, for a mark that clearly is a region."""
+PULL = 0.6
+"""The most that a box moves towards a region's, as a share of the way."""
+
+
+class Snapper:
+    def __init__(self, subject: Subject) -> None:
+        self._sides, sketch = subject.sides, subject.sketch
+        fits = overlap(subject.itself.box(subject.sides), sketch.boxes)
+        self._bright = sketch.bright[fits.argmax()]
+        self._trust = 0.0 if subject.is_piece else _ramp(fits.max(), 0.55, 0.75)
+
+    def snap(self, sketch: Sketch, placement: Placement) -> Placement:
+        """Pull a placement towards the region that agrees best with it and is bright, or dark, as the mark is."""
+        if not self._trust:
+            return placement
+        box = placement.box(self._sides)
+        fits = overlap(box, sketch.boxes) * (sketch.bright == self._bright)
+        best = fits.argmax()
+        # A match that is nearly exact knows its box better than any region does.
+        pull = PULL * self._trust * _ramp(fits[best], 0.4, 0.6) * _ramp(placement.score, 0.97, 0.9)
+        moved = placement.fitted(self._sides, box + pull * (sketch.boxes[best] - box))
+        return moved._replace(prior=placement.prior - WEIGHT * self._trust * (1 - float(fits[best])))
+
+
+def _ramp(value: float, none: float, full: float) -> float:
+    return min(max((float(value) - none) / (full - none), 0.0), 1.0)
