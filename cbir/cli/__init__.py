@@ -9,6 +9,8 @@ import click
 from cbir.cli import adding, archives, curating, demo, graph, searching, serving
 from cbir.errors import Error
 
+_MODULES = demo, adding, searching, serving, graph, curating, archives
+
 cbir = click.Group(
     "cbir",
     [

@@ -23,15 +23,15 @@ Source = str | os.PathLike[str] | BinaryIO
 # The kind, its reader's module, and how its files begin. A DICOM preamble may pose as a TIFF header, so DICOM is first.
 _KINDS = [
     ("DICOM", "dicom", rb".{128}DICM"),
-    ("JPEG", "everyday", rb"\xff\xd8\xff"),
-    ("PNG", "everyday", rb"\x89PNG"),
+    ("JPEG", "pillow", rb"\xff\xd8\xff"),
+    ("PNG", "pillow", rb"\x89PNG"),
     ("TIFF", "tiff", rb"II[*+]\0|MM\0[*+]"),
-    ("BMP", "everyday", rb"BM.{13}\0\0\0"),
-    ("GIF", "everyday", rb"GIF8[79]a"),
-    ("WebP", "everyday", rb"RIFF....WEBP"),
-    ("AVIF", "everyday", rb"....ftypavi[fs]"),
-    ("JPEG 2000", "everyday", rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51"),
-    ("PNM", "everyday", rb"P[1-6]\s+[#\d]"),
+    ("BMP", "pillow", rb"BM.{13}\0\0\0"),
+    ("GIF", "pillow", rb"GIF8[79]a"),
+    ("WebP", "pillow", rb"RIFF....WEBP"),
+    ("AVIF", "pillow", rb"....ftypavi[fs]"),
+    ("JPEG 2000", "pillow", rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51"),
+    ("PNM", "pillow", rb"P[1-6]\s+[#\d]"),
     ("NIfTI", "nifti", rb".{344}n[+i]1\0|....n[+i]2\0|\x1f\x8b"),
     # Without a preamble: a low element of group 2 or 8, in either byte order, then a VR or a short length.
     ("DICOM", "dicom", rb"([\x02\x08]\0.[\0\x01]|\0\x08[\0\x01].)([A-Z]{2}|..\0\0)"),
