@@ -17,10 +17,9 @@ import cbir.images
 from benchmarks.data import DATA
 from benchmarks.memory import HeldPool
 from benchmarks.structure_sets import Outlined, described, everything, hold, protocol
-from cbir.methods import mark as alignment
+from cbir.methods import mark
 from cbir.methods.contract import Box, Example, Mark, Pool, Ranking
-from cbir.methods.mark import ranking as structure
-from cbir.methods.mark import snapping, subject
+from cbir.methods.mark import marked, ranking, snapping
 from cbir.methods.mark.outlines import rectangle
 
 SETS = ("heart", "chest", "radiographs")
@@ -34,12 +33,12 @@ def precision() -> None:
 
 def stages() -> None:
     """Each line adds one stage to the line before. The last stage, snapping, gives what `precision` prints."""
-    plain, unsnapped = [(subject, "STANDOUT")], [(snapping, "WEIGHT"), (snapping, "PULL")]
+    plain, unsnapped = [(marked, "STANDOUT")], [(snapping, "WEIGHT"), (snapping, "PULL")]
     for title, method, zeroed in (
         ("signature, same place", _same_place, []),
         ("coarse scan", _scan_only, plain),
-        ("close fit", structure.rank, plain + unsnapped),
-        ("standing out", structure.rank, unsnapped),
+        ("close fit", ranking.rank, plain + unsnapped),
+        ("standing out", ranking.rank, unsnapped),
     ):
         with ExitStack() as stack:
             for module, constant in zeroed:
@@ -56,9 +55,9 @@ def _same_place(like: Sequence[Example], unlike: Sequence[Example], pool: Pool) 
 
 def _scan_only(like: Sequence[Example], unlike: Sequence[Example], pool: Pool) -> Ranking:
     query = like[0].features
-    finder = alignment.Finder(query.column("places"), query.blob("sketch"), np.array(like[0].mark.box))
-    found = [(finder.scan(row)[0], alignment.Places.unpack(row).size) for row in pool.column("places")]
-    boxes = [start.box(finder.subject.sides) / np.tile(size, 2) for start, size in found]
+    finder = mark.Finder(query.column("coarse_map"), query.blob("fine_map"), np.array(like[0].mark.box))
+    found = [(finder.scan(row)[0], mark.CoarseMap.unpack(row).size) for row in pool.column("coarse_map")]
+    boxes = [start.box(finder.marked.sides) / np.tile(size, 2) for start, size in found]
     return Ranking(np.arange(len(found)), np.array([start.score for start, _ in found]), np.array(boxes))
 
 
@@ -66,7 +65,7 @@ def crowd() -> None:
     """Precision among other images, and what scanning only a shortlist of them costs."""
     among = Outlined("heart", everything("radiographs", "mixed"))
     print("heart among radiographs and mixed", among.score())
-    with patch.object(structure, "USUAL", structure.Effort(len(among.pool.images), 4 * structure.USUAL.aligned)):
+    with patch.object(ranking, "USUAL", ranking.Effort(len(among.pool.images), 4 * ranking.USUAL.aligned)):
         print("scanning all, aligning four times as many", among.score())
 
 
@@ -74,10 +73,10 @@ def pieces() -> None:
     images, pool = list(described("radiographs").items()), HeldPool(everything("radiographs"))
 
     def search(pixels: NDArray[np.uint8]) -> tuple[str, Box]:
-        ranking = structure.rank([Example(hold(cbir.images.from_array(pixels).grey), WHOLE)], [], pool)
-        best = ranking.scores.argmax()
-        path, (_, size) = images[ranking.rows[best]]
-        return path, tuple(ranking.boxes[best] * (size * 2))
+        ranked = ranking.rank([Example(hold(cbir.images.from_array(pixels).grey), WHOLE)], [], pool)
+        best = ranked.scores.argmax()
+        path, (_, size) = images[ranked.rows[best]]
+        return path, tuple(ranked.boxes[best] * (size * 2))
 
     print("pieces of radiographs", protocol.score_crops(DATA / "radiographs", search))
 
@@ -86,12 +85,12 @@ def examples() -> None:
     """Refine a search by its own results: the first two right ones are liked, the first wrong one is not."""
     heart, right = Outlined("heart"), []
     for query in heart.queries:
-        first = structure.rank([heart.example(query)], [], heart.pool)
+        first = ranking.rank([heart.example(query)], [], heart.pool)
         judged = [(hit[:2], heart.truth(*hit[:2], query["label"])) for hit in heart.best(first, query)]
         good, bad = [hit for hit, row in judged if row][:2], [hit for hit, row in judged if not row][:1]
         seen = [query, *(heart.outlines[path][0] for path, _ in good + bad)]
         like = [heart.example(query), *(heart.marked(*hit) for hit in good)]
-        second = structure.rank(like, [heart.marked(*hit) for hit in bad], heart.pool)
+        second = ranking.rank(like, [heart.marked(*hit) for hit in bad], heart.pool)
         right.append(
             [sum(bool(heart.truth(*hit[:2], query["label"])) for hit in heart.best(r, *seen)) for r in (first, second)]
         )
@@ -103,9 +102,9 @@ def chance() -> None:
     for name, lacking in (("heart", "radiographs"), ("chest", "heart"), ("radiographs", "heart")):
         each, pool, right, wrong = Outlined(name), HeldPool(everything(lacking)), [], []
         for query in each.queries:
-            hits = each.best(structure.rank([each.example(query)], [], each.pool), query)
+            hits = each.best(ranking.rank([each.example(query)], [], each.pool), query)
             right += [score for path, box, score in hits if each.truth(path, box, query["label"])]
-            wrong.append(structure.rank([each.example(query)], [], pool).scores.max())
+            wrong.append(ranking.rank([each.example(query)], [], pool).scores.max())
         print(name, "right, 5th 50th 95th percentile:", np.percentile(right, (5, 50, 95)).round(2), end="; ")
         print(f"best in {lacking}:", np.percentile(wrong, (5, 50, 95)).round(2))
 
@@ -119,15 +118,15 @@ def outlines() -> None:
         for query in each.queries:
             boxed, drawn = each.example(query), each.mask(query)
             masked = each.marked(query["path"], protocol.box_of(query), drawn)
-            for path, box, _ in each.best(structure.rank([boxed], [], each.pool), query)[:3]:
+            for path, box, _ in each.best(ranking.rank([boxed], [], each.pool), query)[:3]:
                 if row := each.truth(path, box, query["label"]):
                     found, truth = each.marked(path, box), each.mask(row)
                     frame = rectangle(np.array(found.mark.box), truth.shape)
-                    masks = frame, structure.outline(boxed, found), structure.outline(masked, found)
+                    masks = frame, ranking.outline(boxed, found), ranking.outline(masked, found)
                     fits.append([_iou(mask, truth) for mask in masks])
             y, x = (np.array(np.unravel_index(distance_transform_edt(drawn).argmax(), drawn.shape)) + 0.5) / drawn.shape
             regions = boxed.features.regions
-            clicks.append(_iou(regions.mask(structure.region_at(regions, boxed.features.grey, x, y)), drawn))
+            clicks.append(_iou(regions.mask(ranking.region_at(regions, boxed.features.grey, x, y)), drawn))
         print(
             each.name,
             "filled box, from a box, from a mask:",
@@ -161,9 +160,9 @@ def speed() -> None:
                 cv2.matchTemplate(image.grey, template, cv2.TM_CCOEFF_NORMED).argmax()
 
     def search(pool: Pool, query: Example) -> None:
-        structure.rank([query], [], pool)
+        ranking.rank([query], [], pool)
 
-    _report("describe an image", lambda image: alignment.describe(image.grey, image.regions), images[::40])
+    _report("describe an image", lambda image: mark.describe(image.grey, image.regions), images[::40])
     _report(f"OpenCV matchTemplate, {len(heart.paths)} images", match_template, queries)
     for count in (len(heart.paths), len(images), 50_000):
         pool = HeldPool([images[i % len(images)] for i in range(count)])

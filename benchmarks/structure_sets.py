@@ -13,10 +13,10 @@ from PIL import Image
 import hrag
 from benchmarks.data import DATA, script
 from benchmarks.memory import Held, HeldPool, pictures
-from cbir.methods import mark as alignment
+from cbir.methods import mark
 from cbir.methods import whole as signature
 from cbir.methods.contract import Box, Example, Mark, Pool, Ranking
-from cbir.methods.mark import ranking as structure
+from cbir.methods.mark import ranking
 
 protocol = script("protocol")
 Method = Callable[[Sequence[Example], Sequence[Example], Pool], Ranking]
@@ -25,9 +25,11 @@ Row = dict[str, str]
 
 def hold(grey: NDArray[np.uint8]) -> Held:
     regions = hrag.anatomy(grey)
-    record = alignment.describe(grey, regions)
+    record = mark.describe(grey, regions)
     return Held(
-        grey, {"signature": signature.describe(grey), "places": record.places, "sketch": record.sketch}, regions
+        grey,
+        {"signature": signature.describe(grey), "coarse_map": record.coarse_map, "fine_map": record.fine_map},
+        regions,
     )
 
 
@@ -71,17 +73,17 @@ class Outlined:
         drawn = Image.fromarray((np.asarray(Image.open(self.folder / row["mask"])) > 0).astype(np.float32))
         return np.asarray(drawn.resize(self.images[row["path"]][0].grey.shape[::-1], Image.Resampling.BOX)) >= 0.5
 
-    def hits(self, ranking: Ranking) -> Iterator[tuple[str, Box, float]]:
+    def hits(self, ranked: Ranking) -> Iterator[tuple[str, Box, float]]:
         """Best first, in the file's own pixels."""
-        assert ranking.boxes is not None
-        for i in np.argsort(-ranking.scores, kind="stable"):
-            row, box, score = ranking.rows[i], ranking.boxes[i], float(ranking.scores[i])
+        assert ranked.boxes is not None
+        for i in np.argsort(-ranked.scores, kind="stable"):
+            row, box, score = ranked.rows[i], ranked.boxes[i], float(ranked.scores[i])
             if row < len(self.paths):
                 yield self.paths[row], tuple(box * (self.images[self.paths[row]][1] * 2)), score
             else:
                 yield f"stranger {row}", tuple(box), score
 
-    def best(self, ranking: Ranking, *examples: Row) -> list[tuple[str, Box, float]]:
+    def best(self, ranked: Ranking, *examples: Row) -> list[tuple[str, Box, float]]:
         """The ten best hits in none of the examples' patients."""
         known = {path for path, rows in self.outlines.items() if rows[0]["group"] in {row["group"] for row in examples}}
         return [hit for hit in self.hits(ranking) if hit[0] not in known][:10]
@@ -91,7 +93,7 @@ class Outlined:
         rows = (row for row in self.outlines.get(path, []) if row["label"] == label)
         return next((row for row in rows if protocol.overlap(box, protocol.box_of(row)) >= 0.5), None)
 
-    def score(self, method: Method = structure.rank) -> dict[str, float]:
+    def score(self, method: Method = ranking.rank) -> dict[str, float]:
         def search(path: str, box: Box) -> Iterator[tuple[str, Box]]:
             return (hit[:2] for hit in self.hits(method([self.marked(path, box)], [], self.pool)))
 

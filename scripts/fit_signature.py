@@ -2,7 +2,7 @@
 
 The data, used without its labels, is CC BY 4.0: FracAtlas (Abedeen et al., Scientific Data 10, 521, 2023) and
 VQA-Med 2019 (Ben Abacha et al., from MedPix). DINOv2-small (Oquab et al., 2023; Apache 2.0) helps to say which of
-these images are neighbours. None of its weights is in the model. Raise `cbir.methods.whole.MODEL` after fitting.
+these images are neighbours. None of its weights is in the model.
 """
 
 import copy
@@ -23,7 +23,7 @@ from sklearn.preprocessing import normalize
 from benchmarks.data import DATA
 from benchmarks.disturbances import Warp, degrade
 from benchmarks.memory import pictures
-from cbir.methods.whole import deep, descriptor, windows
+from cbir.methods.whole import declaration, deep, windows
 from cbir.methods.whole.descriptor import Model, fisher_vector
 from cbir.methods.whole.vocabulary import Floats, Vocabulary, embed
 
@@ -127,8 +127,8 @@ def deep_summaries(greys: Greys) -> Floats:
 def main() -> None:
     greys = [picture.grey for name in SETS for _, picture in pictures(DATA / name)]
     model, head = fit(greys, deep_summaries(greys))
-    model.save(descriptor.SHIPPED)
-    np.savez(deep.SHIPPED, **asdict(head))
+    model.save(declaration.MODEL)
+    np.savez(declaration.DEEP_HEAD, **asdict(head))
 
 
 if __name__ == "__main__":

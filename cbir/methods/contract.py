@@ -5,7 +5,7 @@ all rows at once. Each *blob* is bulkier, and is fetched from the graph for a sh
 `(left, top, right, bottom)` in fractions of the picture's width and height.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     from hrag import Regions
 
-Box = tuple[float, float, float, float]
+Box = tuple[float, ...]
 
 
 class Features(Protocol):
@@ -81,6 +81,18 @@ class Correspondence:
     """Positive, on any scale: the shares that users see are these, scaled to add up to the score."""
     query_region: int | None = None
     region: int | None = None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A method, ready for one archive's images."""
+
+    rank: Callable[[Sequence[Example], Sequence[Example], Pool], Ranking]
+    explain: Callable[[Example, Example], list[Correspondence]]
+    outline: Callable[[Example, Example], NDArray[np.bool_]] | None = None
+    """The structure that a marked query found, on the working grid of the result."""
+    identical_first: bool = False
+    """Whether a picture with the query's very pixels scores 1."""
 
 
 def combine(like: Sequence[NDArray[np.floating]], unlike: Sequence[NDArray[np.floating]]) -> NDArray[np.floating]:

@@ -4,33 +4,33 @@ from itertools import product
 
 import numpy as np
 
+from cbir.methods.mark.description import FineMap
 from cbir.methods.mark.geometry import Floats, Placement, lattice
-from cbir.methods.mark.record import Sketch
-from cbir.methods.mark.subject import Subject
+from cbir.methods.mark.marked import Marked
 from cbir.methods.mark.templates import Templates, Window
 
 _SMALLEST = 12  # The least side of a part, in working pixels.
 _RADIUS, _SHIFT, _SAMPLES = 3.5, 1, 2
 
 
-def parts(subject: Subject, sketch: Sketch, placement: Placement) -> list[tuple[Floats, Placement, Floats]]:
+def parts(marked: Marked, fine_map: FineMap, placement: Placement) -> list[tuple[Floats, Placement, Floats]]:
     """Cut the mark into at most three by three tiles, and let each settle on its own.
 
     Gives each tile's centre in the query, its placement with its likeness as the score, and its sides.
     """
-    counts = np.clip(subject.sides // _SMALLEST, 1, 3).astype(int)
-    sides = subject.sides / counts
+    counts = np.clip(marked.sides // _SMALLEST, 1, 3).astype(int)
+    sides = marked.sides / counts
     axes = np.diag(np.maximum(sides, _SMALLEST) / 5)
     moves = lattice(2 * _SHIFT + 1, 2 * _SHIFT + 1) - _SHIFT
     settled = []
     for row, column in product(range(counts[1]), range(counts[0])):
-        offset = (np.array([column, row]) + 0.5) * sides - subject.sides / 2
-        window = Window(subject.sketch, subject.centre + offset, _RADIUS * axes.diagonal())
+        offset = (np.array([column, row]) + 0.5) * sides - marked.sides / 2
+        window = Window(marked.fine_map, marked.centre + offset, _RADIUS * axes.diagonal())
         templates = Templates(window, [axes], [axes], _SAMPLES)
         middle = templates.reach + _SHIFT + 1
         centre, carried = placement.centre + placement.linear @ offset, placement.linear @ axes
         columns, rows = (2 * middle + 1).tolist()
-        likeness = templates.correlate(sketch.map(carried, centre, columns, rows, _SAMPLES), moves + middle)[:, 0]
+        likeness = templates.correlate(fine_map.map(carried, centre, columns, rows, _SAMPLES), moves + middle)[:, 0]
         best = (likeness - 0.03 * np.abs(moves).sum(1)).argmax()
         moved = Placement(float(likeness[best]), placement.linear, centre + carried @ moves[best])
         settled.append((window.centre, moved, sides))

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from cbir.boxes import overlap
 from cbir.methods.contract import Box, Correspondence, Example, Features, Pool, Ranking, combine
-from cbir.methods.mark import Finder, Placement, Sketch, outlines
+from cbir.methods.mark import Finder, FineMap, Placement, outlines
 from cbir.methods.mark.geometry import Floats
+from cbir.methods.mark.marked import is_piece
 from cbir.methods.mark.outlines import SMALLEST, region_at
 from cbir.methods.mark.parts import parts
-from cbir.methods.mark.subject import is_piece
 
 __all__ = ["SMALLEST", "explain", "outline", "rank", "region_at"]
 
@@ -23,7 +23,7 @@ class Effort(NamedTuple):
     scanned: int
     """Their coarse maps are scanned. Several examples share this number."""
     aligned: int
-    """Their sketches are fetched and fitted."""
+    """Their fine maps are fetched and fitted."""
 
 
 USUAL = Effort(scanned=380, aligned=80)
@@ -34,30 +34,30 @@ def rank(like: Sequence[Example], unlike: Sequence[Example], pool: Pool) -> Rank
     """Find the structure that `like` marks. Counter-examples count against a result only at the place found."""
     wanted, unwanted = [_finder(example) for example in like], [_finder(example) for example in unlike]
     rows, starts = _candidates(like, wanted, pool)
-    own = {example.features.blob("sketch"): finder for example, finder in zip(like, wanted, strict=True)}
-    places = pool.column("places")
+    own = {example.features.blob("fine_map"): finder for example, finder in zip(like, wanted, strict=True)}
+    coarse_map = pool.column("coarse_map")
     scores, boxes = np.empty((len(like) + len(unlike), len(rows))), np.empty((len(rows), 4))
-    for i, (row, blob) in enumerate(zip(rows.tolist(), pool.blobs("sketch", rows), strict=True)):
-        sketch = Sketch(blob)
+    for i, (row, blob) in enumerate(zip(rows.tolist(), pool.blobs("fine_map", rows), strict=True)):
+        fine_map = FineMap(blob)
         if blob in own:
-            leader, best = own[blob], own[blob].subject.itself
+            leader, best = own[blob], own[blob].marked.itself
         else:
             leader, rough = max(zip(wanted, starts[row], strict=True), key=lambda pair: pair[1][0].score)
-            best = leader.refine(sketch, rough)
-        boxes[i] = leader.box(best, sketch)
+            best = leader.refine(fine_map, rough)
+        boxes[i] = leader.box(best, fine_map)
         for j, finder in enumerate(wanted + unwanted):
-            scores[j, i] = best.score if finder is leader else _score_at(finder, places[row], sketch, boxes[i])
+            scores[j, i] = best.score if finder is leader else _score_at(finder, coarse_map[row], fine_map, boxes[i])
     scores = scores.clip(0, 1)
     return Ranking(rows, combine(list(scores[: len(like)]), list(scores[len(like) :])), boxes)
 
 
 def explain(query: Example, found: Example) -> list[Correspondence]:
     """The tiles of the mark, and where each lies in the result."""
-    finder, sketch, placement = _recover(query, found)
+    finder, fine_map, placement = _recover(query, found)
     explained = []
-    for centre, moved, sides in parts(finder.subject, sketch, placement):
-        here = _fractions(Placement(1, np.eye(2), centre).box(sides), finder.subject.sketch)
-        there = _fractions(moved.box(sides), sketch)
+    for centre, moved, sides in parts(finder.marked, fine_map, placement):
+        here = _fractions(Placement(1, np.eye(2), centre).box(sides), finder.marked.fine_map)
+        there = _fractions(moved.box(sides), fine_map)
         regions = _region_in(query.features, here), _region_in(found.features, there)
         explained.append(Correspondence(here, there, max(moved.score, 0.01), *regions))
     return explained
@@ -69,14 +69,14 @@ def outline(query: Example, found: Example) -> NDArray[np.bool_]:
     regions, box = found.features.regions, _box(found)
     frame = outlines.rectangle(box, regions.shape)
     if query.mark.mask is not None:
-        finder, sketch, placement = _recover(query, found)
-        guess = outlines.carry(query.mark.mask, finder.subject.centre, placement, regions.shape)
-        if placement is not finder.subject.itself:
-            guess = outlines.settle(guess, sketch.grey, regions, outlines.mask_fits(regions, guess))
+        finder, fine_map, placement = _recover(query, found)
+        guess = outlines.carry(query.mark.mask, finder.marked.centre, placement, regions.shape)
+        if placement is not finder.marked.itself:
+            guess = outlines.settle(guess, fine_map.grey, regions, outlines.mask_fits(regions, guess))
     elif is_piece(_box(query)):
         guess = frame
     else:
-        grey = Sketch(found.features.blob("sketch")).grey
+        grey = FineMap(found.features.blob("fine_map")).grey
         guess = outlines.settle(outlines.ellipse(box, regions.shape), grey, regions, outlines.box_fits(regions, box))
     return guess & frame if (guess & frame).any() else frame
 
@@ -87,41 +87,41 @@ def _box(example: Example) -> Floats:
 
 
 def _finder(example: Example) -> Finder:
-    return Finder(example.features.column("places"), example.features.blob("sketch"), _box(example))
+    return Finder(example.features.column("coarse_map"), example.features.blob("fine_map"), _box(example))
 
 
 def _candidates(
     like: Sequence[Example], finders: Sequence[Finder], pool: Pool
 ) -> tuple[NDArray[np.intp], dict[int, list[list[Placement]]]]:
     """The rows worth aligning, and for each the rough placements of each example."""
-    effort = FOR_PIECE if any(finder.subject.is_piece for finder in finders) else USUAL
-    signatures, places = pool.column("signature"), pool.column("places")
+    effort = FOR_PIECE if any(finder.marked.is_piece for finder in finders) else USUAL
+    signatures, coarse_map = pool.column("signature"), pool.column("coarse_map")
     kinship = np.max([signatures @ example.features.column("signature") for example in like], axis=0)
     scanned = pool.shortlist(kinship, max(effort.scanned // len(like), 2 * effort.aligned)).tolist()
-    starts = {row: [finder.scan(places[row]) for finder in finders] for row in scanned}
-    own = {example.features.column("places").tobytes() for example in like}
+    starts = {row: [finder.scan(coarse_map[row]) for finder in finders] for row in scanned}
+    own = {example.features.column("coarse_map").tobytes() for example in like}
     promise = np.full(len(kinship), -np.inf)
     for row, rough in starts.items():
-        promise[row] = 2 if places[row].tobytes() in own else sum(each[0].score for each in rough) / len(rough)
+        promise[row] = 2 if coarse_map[row].tobytes() in own else sum(each[0].score for each in rough) / len(rough)
     return np.array([row for row in pool.shortlist(promise, effort.aligned).tolist() if row in starts], np.intp), starts
 
 
-def _score_at(finder: Finder, places: NDArray[np.int8], sketch: Sketch, box: Floats) -> float:
+def _score_at(finder: Finder, coarse_map: NDArray[np.int8], fine_map: FineMap, box: Floats) -> float:
     """How well an example fits at a box. It counts for less if it has to leave the box to fit."""
-    placement = finder.refine_at(places, sketch, box)
-    return placement.score * min(1, 2 * float(overlap(box, finder.box(placement, sketch))))
+    placement = finder.refine_at(coarse_map, fine_map, box)
+    return placement.score * min(1, 2 * float(overlap(box, finder.box(placement, fine_map))))
 
 
-def _recover(query: Example, found: Example) -> tuple[Finder, Sketch, Placement]:
-    finder, blob = _finder(query), found.features.blob("sketch")
-    sketch = Sketch(blob)
-    if blob == query.features.blob("sketch") and overlap(_box(query), _box(found)) > 0.9:
-        return finder, sketch, finder.subject.itself
-    return finder, sketch, finder.recover(found.features.column("places"), sketch, _box(found))
+def _recover(query: Example, found: Example) -> tuple[Finder, FineMap, Placement]:
+    finder, blob = _finder(query), found.features.blob("fine_map")
+    fine_map = FineMap(blob)
+    if blob == query.features.blob("fine_map") and overlap(_box(query), _box(found)) > 0.9:
+        return finder, fine_map, finder.marked.itself
+    return finder, fine_map, finder.recover(found.features.column("coarse_map"), fine_map, _box(found))
 
 
-def _fractions(box: Floats, sketch: Sketch) -> Box:
-    left, top, right, bottom = (box / np.tile(sketch.size, 2)).clip(0, 1).tolist()
+def _fractions(box: Floats, fine_map: FineMap) -> Box:
+    left, top, right, bottom = (box / np.tile(fine_map.size, 2)).clip(0, 1).tolist()
     return left, top, right, bottom
 
 

@@ -1,4 +1,4 @@
-"""The fine stage: look at a sketch through a placement, and take the small change that fits best."""
+"""The fine stage: look at a fine map through a placement, and take the small change that fits best."""
 
 import math
 from itertools import product
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from cbir.methods.mark import detail
 from cbir.methods.mark.geometry import Placement, lattice, span, turn
 from cbir.methods.mark.maps import Pyramid
-from cbir.methods.mark.subject import judge
+from cbir.methods.mark.marked import judge
 from cbir.methods.mark.templates import Templates, Window
 
 _FINEST = 0.012  # The smallest cell, as a share of the picture's span: about three working pixels.
@@ -36,12 +36,12 @@ class Refiner:
         middle = self._templates.reach + _SHIFT + 1
         self._places, self._grid = _MOVES + middle, (2 * middle + 1).tolist()
 
-    def step(self, picture: Pyramid, start: Placement, appeal: NDArray[np.float32]) -> Placement:
-        """The improved placement. Its score is its likeness alone, though `appeal` helped to choose it."""
+    def step(self, picture: Pyramid, start: Placement, detail_prior: NDArray[np.float32]) -> Placement:
+        """The improved placement. Its score is its likeness alone, though `detail_prior` helped to choose it."""
         axes = start.linear * self._cell
         columns, rows = self._grid
         likeness = self._templates.correlate(picture.map(axes, start.centre, columns, rows, _SAMPLES), self._places)
-        scores = judge(likeness, detail.read(appeal, (start.centre + _MOVES @ axes.T) / picture.size)[:, None])
+        scores = judge(likeness, detail.read(detail_prior, (start.centre + _MOVES @ axes.T) / picture.size)[:, None])
         move, change = divmod(int((scores - self._costs).argmax()), len(self._changes))
         row, column = divmod(move, _SIDE)
         surface = scores[:, change].reshape(_SIDE, _SIDE)

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from cbir.methods.mark.description import CELLS, SAMPLES, CoarseMap
 from cbir.methods.mark.geometry import Floats, Placement, lattice, span, turn
 from cbir.methods.mark.maps import Map
-from cbir.methods.mark.record import CELLS, SAMPLES, Places
-from cbir.methods.mark.subject import Subject
+from cbir.methods.mark.marked import Marked
 from cbir.methods.mark.templates import Templates
 from hrag.compiled import vector_kernel
 
@@ -54,24 +54,24 @@ PIECE_POSES = [[Pose(1.1**power) for power in range(first, first + 4)] for first
 class Scanner:
     """Finds likely placements of a mark in the poses given."""
 
-    def __init__(self, subject: Subject, poses: Sequence[Pose]) -> None:
-        self._subject = subject
-        cell = subject.sketch.span / math.sqrt(CELLS)
-        self._linear = [pose.rotation * pose.scale / subject.sketch.span for pose in poses]
+    def __init__(self, marked: Marked, poses: Sequence[Pose]) -> None:
+        self._subject = marked
+        cell = marked.fine_map.span / math.sqrt(CELLS)
+        self._linear = [pose.rotation * pose.scale / marked.fine_map.span for pose in poses]
         axes = [pose.rotation.T * cell / pose.scale for pose in poses]
-        if subject.is_piece:
-            window, frames = subject.window(0.1, 0), axes
-            self._margin = 0.5 * poses[0].scale * subject.sides / cell - 1.5
+        if marked.is_piece:
+            window, frames = marked.window(0.1, 0), axes
+            self._margin = 0.5 * poses[0].scale * marked.sides / cell - 1.5
         else:
-            window, frames = subject.window(_CONTEXT, _LEAST), [pose.rotation.T * cell for pose in poses]
-            self._margin = np.full(2, 0.35 * subject.sides.min() / cell)
+            window, frames = marked.window(_CONTEXT, _LEAST), [pose.rotation.T * cell for pose in poses]
+            self._margin = np.full(2, 0.35 * marked.sides.min() / cell)
         self._templates = Templates(window, axes, frames, SAMPLES, _TAPS)
         self._orientations = np.array([pose.orientation for pose in poses])
         self._costs = np.array([_SCALED * abs(math.log(pose.scale)) + _TILTED * abs(pose.tilt) for pose in poses])
         self._costs += _REORIENTED * (self._orientations > 0)
         self._layouts: dict[tuple[int, ...], tuple[NDArray[np.int64], Floats, Map]] = {}
 
-    def distrust_twins(self, own: Places) -> None:
+    def distrust_twins(self, own: CoarseMap) -> None:
         """Make an orientation costly if the query has a twin of the mark in it, as a left lung has in the right."""
         places, fractions, _ = self._layout(own.detail.shape)
         elsewhere = (np.abs(fractions * own.size - self._subject.centre) > self._subject.sides / 2).any(1)
@@ -81,7 +81,7 @@ class Scanner:
             self._costs[poses] += _TWIN * (likeness[poses].max() - _CHANCE)
         self._layouts.clear()
 
-    def scan(self, picture: Places, count: int, near: Floats | None = None) -> list[Placement]:
+    def scan(self, picture: CoarseMap, count: int, near: Floats | None = None) -> list[Placement]:
         """The best placements at `count` separate places, or only those next to the point `near`."""
         places, fractions, priors = self._layout(picture.detail.shape)
         if near is not None:
@@ -90,7 +90,7 @@ class Scanner:
         scores = self._templates.correlate(picture.cells, places)
         scores += priors
         if self._subject.standout:
-            scores += self._subject.appeal(picture.detail)[places[:, 1], places[:, 0], None]
+            scores += self._subject.detail_prior(picture.detail)[places[:, 1], places[:, 0], None]
         return [
             Placement(
                 float(scores[place, pose]),
@@ -110,7 +110,7 @@ class Scanner:
                 (np.minimum(places + 0.5, grid - places - 0.5) >= np.minimum(self._margin, grid / 2 - 1)).all(1)
             ]
             fractions = (places + 0.5) / grid
-            expected = np.array(ORIENTATIONS) @ (self._subject.centre / self._subject.sketch.size - 0.5) + 0.5
+            expected = np.array(ORIENTATIONS) @ (self._subject.centre / self._subject.fine_map.size - 0.5) + 0.5
             costs = self._costs + _MOVED * ((fractions[:, None] - expected) ** 2).sum(2)[:, self._orientations]
             priors = np.ascontiguousarray(costs * (0 if self._subject.is_piece else -1), np.float32)
             self._layouts[shape] = places, fractions, priors

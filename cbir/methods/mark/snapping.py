@@ -1,9 +1,9 @@
 """If the mark is one of its picture's regions, a match should be one too, and its box should be that region's."""
 
 from cbir.boxes import overlap
+from cbir.methods.mark.description import FineMap
 from cbir.methods.mark.geometry import Placement
-from cbir.methods.mark.record import Sketch
-from cbir.methods.mark.subject import Subject
+from cbir.methods.mark.marked import Marked
 
 WEIGHT = 0.2
 """What a placement loses when no region agrees with it, for a mark that clearly is a region."""
@@ -12,22 +12,22 @@ PULL = 0.6
 
 
 class Snapper:
-    def __init__(self, subject: Subject) -> None:
-        self._sides, sketch = subject.sides, subject.sketch
-        fits = overlap(subject.itself.box(subject.sides), sketch.boxes)
-        self._bright = sketch.bright[fits.argmax()]
-        self._trust = 0.0 if subject.is_piece else _ramp(fits.max(), 0.55, 0.75)
+    def __init__(self, marked: Marked) -> None:
+        self._sides, fine_map = marked.sides, marked.fine_map
+        fits = overlap(marked.itself.box(marked.sides), fine_map.boxes)
+        self._bright = fine_map.bright[fits.argmax()]
+        self._trust = 0.0 if marked.is_piece else _ramp(fits.max(), 0.55, 0.75)
 
-    def snap(self, sketch: Sketch, placement: Placement) -> Placement:
+    def snap(self, fine_map: FineMap, placement: Placement) -> Placement:
         """Pull a placement towards the region that agrees best with it and is bright, or dark, as the mark is."""
         if not self._trust:
             return placement
         box = placement.box(self._sides)
-        fits = overlap(box, sketch.boxes) * (sketch.bright == self._bright)
+        fits = overlap(box, fine_map.boxes) * (fine_map.bright == self._bright)
         best = fits.argmax()
         # A match that is nearly exact knows its box better than any region does.
         pull = PULL * self._trust * _ramp(fits[best], 0.4, 0.6) * _ramp(placement.score, 0.97, 0.9)
-        moved = placement.fitted(self._sides, box + pull * (sketch.boxes[best] - box))
+        moved = placement.fitted(self._sides, box + pull * (fine_map.boxes[best] - box))
         return moved._replace(prior=placement.prior - WEIGHT * self._trust * (1 - float(fits[best])))
 
 

@@ -8,5 +8,4 @@ from .pattern import capacity as capacity
 from .pattern import describe as describe
 from .pattern import pattern_type as pattern_type
 from .pattern import specimen_boxes as specimen_boxes
-from .vocabulary import MODEL as MODEL
 from .vocabulary import prototypes as prototypes

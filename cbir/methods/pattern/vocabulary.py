@@ -1,19 +1,16 @@
 """The shipped prototypes, which give the specimens of all images a common set of names."""
 
 import functools
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cbir.methods.pattern.declaration import PROTOTYPES
 from cbir.settings import Settings
 
 if TYPE_CHECKING:
     from cbir.methods.pattern.pattern import Pattern
-
-MODEL = "prototypes-1"
-PATH = Path(__file__).with_name("prototypes.npz")
 
 
 def prototypes(pattern: "Pattern", settings: Settings) -> list[int]:
@@ -33,5 +30,5 @@ def coordinates(mean: NDArray[np.float32]) -> NDArray[np.float32]:
 
 @functools.cache
 def _centres() -> NDArray[np.float32]:
-    with np.load(PATH) as model:
+    with np.load(PROTOTYPES) as model:
         return model["centres"]

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,10 +10,10 @@ from PIL import Image
 
 from cbir.errors import InputError
 from cbir.methods.whole import framing
+from cbir.methods.whole.declaration import DEEP_HEAD
 from cbir.methods.whole.vocabulary import Floats
 
 DEFAULT = "facebook/dinov2-small"
-SHIPPED = Path(__file__).with_name("head.npz")
 _LAYERS = 12, 9
 
 
@@ -63,7 +62,7 @@ class Head:
 
 @cache
 def shipped_head() -> Head:
-    with np.load(SHIPPED) as file:
+    with np.load(DEEP_HEAD) as file:
         return Head(**file)
 
 

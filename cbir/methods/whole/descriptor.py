@@ -8,10 +8,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from cbir.methods.whole.declaration import MODEL
 from cbir.methods.whole.vocabulary import Floats, Vocabulary, gains
 from cbir.methods.whole.windows import Windows, cut
 
-SHIPPED = Path(__file__).with_name("model.npz")
 _SAMPLES = np.linspace(-0.5, 0.5, 3)
 
 
@@ -43,7 +43,7 @@ class Model:
 
 @cache
 def shipped() -> Model:
-    return Model.load(SHIPPED)
+    return Model.load(MODEL)
 
 
 def fisher_vector(vocabulary: Vocabulary, grey: NDArray[np.uint8]) -> Floats:

@@ -8,10 +8,10 @@ from scipy import ndimage
 import hrag
 from benchmarks.memory import Held, HeldPool, best_first
 from cbir.boxes import overlap
-from cbir.methods import mark as alignment
+from cbir.methods import mark
 from cbir.methods import whole as signature
 from cbir.methods.contract import Example, Mark
-from cbir.methods.mark import ranking as structure
+from cbir.methods.mark import ranking
 from cbir.methods.mark.outlines import mask_fits, rectangle, settle
 
 SIDE = 160
@@ -20,7 +20,7 @@ Y, X = np.indices((SIDE, SIDE)) + 0.5
 
 def hold(grey):
     regions = hrag.anatomy(grey)
-    record = alignment.describe(grey, regions)
+    record = mark.describe(grey, regions)
     return Held(grey, {"signature": signature.describe(grey), **vars(record)}, regions)
 
 
@@ -55,9 +55,9 @@ def strangers():
 
 def search(like, *images, unlike=()):
     """The score and the box of each of `images`, then of the strangers."""
-    ranking = structure.rank(like, unlike, HeldPool([*images, *strangers()]))
-    order = np.argsort(ranking.rows)
-    return ranking.scores[order], ranking.boxes[order]
+    ranked = ranking.rank(like, unlike, HeldPool([*images, *strangers()]))
+    order = np.argsort(ranked.rows)
+    return ranked.scores[order], ranked.boxes[order]
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +81,7 @@ def test_a_moved_and_rescaled_structure_is_found_and_outlined(query, seed):
     assert overlap(boxes[0], box_of(truth)) > 0.8
     boxed = Example(query.features, Mark(query.mark.box))
     for example, meant in ((query, truth), (boxed, ndimage.binary_fill_holes(truth))):
-        mask = structure.outline(example, Example(other, Mark(tuple(boxes[0]))))
+        mask = ranking.outline(example, Example(other, Mark(tuple(boxes[0]))))
         assert (mask & meant).sum() / (mask | meant).sum() > 0.75
         assert not (mask & ~rectangle(boxes[0], mask.shape)).any()
 
@@ -105,7 +105,7 @@ def test_left_is_not_taken_for_right():
 
 def test_a_score_does_not_depend_on_the_pool(query):
     other = hold(scene(1, ring(90, 60)))
-    alone = structure.rank([query], [], HeldPool([other]))
+    alone = ranking.rank([query], [], HeldPool([other]))
     scores, boxes = search([query], other)
     assert (alone.scores[0], alone.boxes[0].tolist()) == (scores[0], boxes[0].tolist())
 
@@ -139,7 +139,7 @@ def test_a_piece_finds_its_source_and_place(seed):
 
 def test_parts_land_where_the_structure_went(query):
     other = hold(scene(1, ring(100, 60)))
-    parts = structure.explain(query, Example(other, Mark(tuple(search([query], other)[1][0]))))
+    parts = ranking.explain(query, Example(other, Mark(tuple(search([query], other)[1][0]))))
     assert len(parts) == 4
     for part in parts:
         assert np.subtract(part.box, part.query_box) * SIDE == pytest.approx([30, -20, 30, -20], abs=3)
@@ -147,7 +147,7 @@ def test_parts_land_where_the_structure_went(query):
 
 
 def test_a_mask_in_its_own_picture_is_unchanged(query):
-    assert np.array_equal(structure.outline(query, query), query.mark.mask)
+    assert np.array_equal(ranking.outline(query, query), query.mark.mask)
 
 
 def test_a_thin_outline_stays_thin():
@@ -162,7 +162,7 @@ def test_a_click_means_the_lesion_and_not_the_organ_around_it():
     grey = scene(0, 0.5 * organ, 0.6 * lesion, roughness=0.3)
     regions = hrag.anatomy(grey)
     for (x, y), meant in (((96, 88), lesion), ((65, 70), organ)):
-        mask = regions.mask(structure.region_at(regions, grey, x / SIDE, y / SIDE))
+        mask = regions.mask(ranking.region_at(regions, grey, x / SIDE, y / SIDE))
         assert (mask & meant).sum() / (mask | meant).sum() > 0.85
 
 
@@ -175,24 +175,24 @@ def test_odd_pictures_give_valid_results(box):
     pool = HeldPool([hold(grey) for grey in greys])
     for row, held in enumerate(pool.images):
         query = Example(held, Mark(box, rectangle(np.array(box), held.grey.shape)))
-        ranking = structure.rank([query], [], pool)
-        assert best_first(ranking)[0] == row
-        assert ((ranking.scores >= 0) & (ranking.scores <= 1)).all()
-        assert ((ranking.boxes >= 0) & (ranking.boxes <= 1)).all()
-        assert (ranking.boxes[:, 2:] > ranking.boxes[:, :2]).all()
-        for other, place in zip(ranking.rows, ranking.boxes, strict=True):
+        ranked = ranking.rank([query], [], pool)
+        assert best_first(ranked)[0] == row
+        assert ((ranked.scores >= 0) & (ranked.scores <= 1)).all()
+        assert ((ranked.boxes >= 0) & (ranked.boxes <= 1)).all()
+        assert (ranked.boxes[:, 2:] > ranked.boxes[:, :2]).all()
+        for other, place in zip(ranked.rows, ranked.boxes, strict=True):
             found = Example(pool.images[other], Mark(tuple(place)))
-            assert structure.outline(query, found).any()
-            assert all(part.weight > 0 for part in structure.explain(query, found))
-        assert 0 <= structure.region_at(held.regions, held.grey, 1, 1) < len(held.regions)
+            assert ranking.outline(query, found).any()
+            assert all(part.weight > 0 for part in ranking.explain(query, found))
+        assert 0 <= ranking.region_at(held.regions, held.grey, 1, 1) < len(held.regions)
 
 
 def test_a_record_keeps_to_its_size_even_for_noise():
     grey = np.random.default_rng(0).integers(0, 2, (256, 256)).astype(np.uint8) * 255
-    record = alignment.describe(grey, hrag.anatomy(grey, 1000))
-    assert record.places.nbytes <= 4096
-    assert len(record.sketch) <= 16384
-    assert alignment.Sketch(record.sketch).grey.shape == grey.shape
+    record = mark.describe(grey, hrag.anatomy(grey, 1000))
+    assert record.coarse_map.nbytes <= 4096
+    assert len(record.fine_map) <= 16384
+    assert mark.FineMap(record.fine_map).grey.shape == grey.shape
 
 
 def test_lungs_are_found_in_other_patients(data):

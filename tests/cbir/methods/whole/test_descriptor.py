@@ -72,4 +72,4 @@ def test_a_model_survives_saving_and_the_shipped_ones_are_small(tmp_path):
     descriptor.shipped().save(tmp_path / "model.npz")
     grey = phantom("head")
     assert descriptor.Model.load(tmp_path / "model.npz").describe(grey) @ signature.describe(grey) > 0.9999
-    assert 0 < sum(path.stat().st_size for path in descriptor.SHIPPED.parent.glob("*.npz")) < 10e6
+    assert 0 < sum(path.stat().st_size for path in descriptor.MODEL.parent.glob("*.npz")) < 10e6

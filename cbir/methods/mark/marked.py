@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbir.methods.mark import detail
+from cbir.methods.mark.description import FineMap
 from cbir.methods.mark.geometry import Floats, Placement, span
-from cbir.methods.mark.record import Sketch
 from cbir.methods.mark.templates import Window
 
 PIECE = 0.8
@@ -20,24 +20,26 @@ SMALL = 0.08
 Score = TypeVar("Score", float, Floats)
 
 
-class Subject:
-    def __init__(self, sketch: Sketch, box: Floats) -> None:
+class Marked:
+    def __init__(self, fine_map: FineMap, box: Floats) -> None:
         """`box` is in fractions of the picture."""
-        start, end = np.reshape(box, (2, 2)) * sketch.size
-        self.sketch, self.centre, self.sides = sketch, (start + end) / 2, end - start
+        start, end = np.reshape(box, (2, 2)) * fine_map.size
+        self.fine_map, self.centre, self.sides = fine_map, (start + end) / 2, end - start
         self.itself = Placement(1.0, np.eye(2), self.centre)
-        self.share = span(self.sides) / sketch.span
+        self.share = span(self.sides) / fine_map.span
         self.is_piece = is_piece(box)
-        self._own = own = detail.read(detail.standout(sketch.detail, self.share), self.centre[None] / sketch.size)[0]
+        self._own = own = detail.read(detail.standout(fine_map.detail, self.share), self.centre[None] / fine_map.size)[
+            0
+        ]
         weight = STANDOUT * float(np.clip(2 - self.share / SMALL, 0, 1) * np.clip(2 * own, -1, 1))
         self.standout = weight if abs(weight) > 0.005 else 0.0
 
     def window(self, context: float, least: float) -> Window:
         """The mark with a margin of `context` times its span, and a radius of at least `least` times its picture's."""
-        radii = np.maximum(self.sides / 2 + context * span(self.sides), least * self.sketch.span)
-        return Window(self.sketch, self.centre, radii)
+        radii = np.maximum(self.sides / 2 + context * span(self.sides), least * self.fine_map.span)
+        return Window(self.fine_map, self.centre, radii)
 
-    def appeal(self, details: NDArray[np.int8]) -> NDArray[np.float32]:
+    def detail_prior(self, details: NDArray[np.int8]) -> NDArray[np.float32]:
         """A prior for each cell of another picture: zero where it stands out, or is plain, as much as the mark."""
         if not self.standout:
             return np.zeros(details.shape, np.float32)

@@ -1,4 +1,4 @@
-"""What is stored of a picture for alignment: coarse `places` to scan, and a `sketch` to look at closely."""
+"""What is stored of a picture for alignment: a `coarse_map` to scan, and a `fine_map` to look at closely."""
 
 import math
 from dataclasses import dataclass
@@ -18,35 +18,35 @@ CELLS = 454
 """The most cells in a coarse map. With nine bytes for each and two for the picture's size, they fill 4 KB."""
 SAMPLES = 4
 """Samples along the side of a coarse cell."""
-SKETCH_BYTES = 16_000
+FINE_MAP_BYTES = 16_000
 
 _DETAIL_STEP = 4
 _REGIONS = 256
 
 
 @dataclass(frozen=True, eq=False)
-class Record:
-    places: NDArray[np.int8]
-    sketch: bytes
+class Maps:
+    coarse_map: NDArray[np.int8]
+    fine_map: bytes
 
 
-def describe(grey: NDArray[np.uint8], regions: hrag.Regions) -> Record:
+def describe(grey: NDArray[np.uint8], regions: hrag.Regions) -> Maps:
     """Describe a working picture, whose sides are at most 256."""
     height, width = grey.shape
     pyramid, (columns, rows) = Pyramid(grey), _coarse_grid(width, height)
     cells = pyramid.map(np.diag(pyramid.size / (columns, rows)), pyramid.size / 2, columns, rows, SAMPLES)
     fine = Image.fromarray(detail.measure(grey))
     size = bytes([width - 1, height - 1])
-    places = size + np.rint(127 * cells).astype(np.int8).tobytes() + _shrunk(fine, columns, rows)
+    coarse_map = size + np.rint(127 * cells).astype(np.int8).tobytes() + _shrunk(fine, columns, rows)
     head = size + _shrunk(fine, *_detail_grid(width, height)) + _region_table(grey, regions)
     for quality, dimming in ((80, 1), (60, 1), (40, 1), (20, 1), (5, 1), (5, 8)):  # Only harsh noise needs the last.
-        sketch = head + imagecodecs.jpeg8_encode(np.ascontiguousarray(grey // dimming), level=quality)
-        if len(sketch) <= SKETCH_BYTES:
+        fine_map = head + imagecodecs.jpeg8_encode(np.ascontiguousarray(grey // dimming), level=quality)
+        if len(fine_map) <= FINE_MAP_BYTES:
             break
-    return Record(np.frombuffer(places.ljust(2 + CELLS * (CHANNELS + 1), b"\0"), np.int8), sketch)
+    return Maps(np.frombuffer(coarse_map.ljust(2 + CELLS * (CHANNELS + 1), b"\0"), np.int8), fine_map)
 
 
-class Places(NamedTuple):
+class CoarseMap(NamedTuple):
     """A picture's coarse map. Its cells are nearly square, and tile the picture."""
 
     size: Floats
@@ -54,24 +54,26 @@ class Places(NamedTuple):
     detail: NDArray[np.int8]
 
     @classmethod
-    def unpack(cls, places: NDArray[np.int8]) -> Self:
-        width, height = _size(places[:2].tobytes())
+    def unpack(cls, coarse_map: NDArray[np.int8]) -> Self:
+        width, height = _size(coarse_map[:2].tobytes())
         columns, rows = _coarse_grid(width, height)
         end = 2 + rows * columns * CHANNELS
-        cells = places[2:end].reshape(rows, columns, CHANNELS) * np.float32(1 / 127)
-        return cls(np.array([width, height], float), cells, places[end : end + rows * columns].reshape(rows, columns))
+        cells = coarse_map[2:end].reshape(rows, columns, CHANNELS) * np.float32(1 / 127)
+        return cls(
+            np.array([width, height], float), cells, coarse_map[end : end + rows * columns].reshape(rows, columns)
+        )
 
 
-class Sketch(Pyramid):
+class FineMap(Pyramid):
     """The working picture as a JPEG kept it, its detail as measured before that, and the boxes of its regions."""
 
-    def __init__(self, sketch: bytes) -> None:
-        columns, rows = _detail_grid(*_size(sketch))
-        self.detail = np.frombuffer(sketch, np.int8, rows * columns, 2).reshape(rows, columns)
+    def __init__(self, fine_map: bytes) -> None:
+        columns, rows = _detail_grid(*_size(fine_map))
+        self.detail = np.frombuffer(fine_map, np.int8, rows * columns, 2).reshape(rows, columns)
         start = 2 + rows * columns
-        table = np.frombuffer(sketch, np.uint8, 5 * (sketch[start] + 1), start + 1).reshape(-1, 5)
+        table = np.frombuffer(fine_map, np.uint8, 5 * (fine_map[start] + 1), start + 1).reshape(-1, 5)
         self.boxes, self.bright = table[:, :4] + np.array([0.0, 0, 1, 1]), table[:, 4]
-        self.grey = imagecodecs.jpeg8_decode(sketch[start + 1 + table.size :])
+        self.grey = imagecodecs.jpeg8_decode(fine_map[start + 1 + table.size :])
         super().__init__(self.grey)
 
 

@@ -1,0 +1,5 @@
+from .description import CoarseMap as CoarseMap
+from .description import FineMap as FineMap
+from .description import describe as describe
+from .finder import Finder as Finder
+from .geometry import Placement as Placement
