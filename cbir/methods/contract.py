@@ -2,10 +2,13 @@
 
 A method sees stored images as rows. Each *column* is a small array of one shape for every image, and is at hand for
 all rows at once. Each *blob* is bulkier, and is fetched from the graph for a shortlist only. Here a box is
-`(left, top, right, bottom)` in fractions of the picture's width and height.
+`(left, top, right, bottom)` in fractions of the upright picture's width and height.
+
+If the query is a volume, so are the rows. A box is then `(left, top, front, right, bottom, back)`, in fractions of the
+upright voxels, whose axes are (z, y, x).
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -53,6 +56,10 @@ class Example:
 class Pool(Protocol):
     """The stored images that one search may return."""
 
+    @property
+    def regions(self) -> Mapping[int, NDArray[np.intp]] | None:
+        """If the user chose regions, their numbers in each permitted row. Each result must then be one of them."""
+
     def column(self, name: str) -> NDArray[Any]:
         """A read-only array with one entry for each row. Rows that hold no image are zero."""
 
@@ -64,11 +71,18 @@ class Pool(Protocol):
 
 @dataclass(frozen=True)
 class Ranking:
-    """Rows in any order, with scores in 0..1 and, for a marked query, where the structure is in each."""
+    """Rows in any order, with scores in 0..1 and, for a marked query, where the structure is in each.
+
+    A row comes once for each instance of the structure in it. The best is the hit, and the hit lists them all.
+    """
 
     rows: NDArray[np.intp]
     scores: NDArray[np.floating]
     boxes: NDArray[np.floating] | None = None
+    regions: NDArray[np.intp] | None = None
+    """The number of the stored region that each result is, if results are regions."""
+    confidences: NDArray[np.floating] | None = None
+    """In 0..1. Without them, the engine works them out from the comparison's `chance`."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +95,20 @@ class Correspondence:
     """Positive, on any scale: the shares that users see are these, scaled to add up to the score."""
     query_region: int | None = None
     region: int | None = None
+    name: str | None = None
+    """What the two parts are, if that is known."""
+    reason: str | None = None
+    """How they compare, in words."""
+
+
+@dataclass(frozen=True)
+class Chance:
+    """The scores that a method gives to results that have nothing to do with the query."""
+
+    level: float = 0.5
+    """A result with this score is as likely to be right as to be chance."""
+    spread: float = 0.1
+    """So much more multiplies the odds by e."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +121,7 @@ class Comparison:
     """The structure that a marked query found, on the working grid of the result."""
     identical_first: bool = False
     """Whether a picture with the query's very pixels scores 1."""
+    chance: Chance = Chance()
 
 
 def combine(like: Sequence[NDArray[np.floating]], unlike: Sequence[NDArray[np.floating]]) -> NDArray[np.floating]:

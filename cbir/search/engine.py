@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from cbir import images
 from cbir.errors import InputError
+from cbir.methods import registry
 from cbir.methods.contract import Ranking
-from cbir.search import methods
 from cbir.search.hits import Hit, Hits, Search
 from cbir.search.pool import ArchivePool, NoneAllowed
 from cbir.search.query import Query, Subject, resolve
@@ -54,7 +54,9 @@ def search(store: Store, like: Sequence[Query], unlike: Sequence[Query], options
     marked = {subject.example.mark is not None for subject in (*wanted, *unwanted)}
     if len(marked) > 1:
         raise InputError("Mark every example or none. cbir.Query(image, box=...) gives each its own mark.")
-    method = methods.choose(options.method, marked.pop(), options.coupling, snapshot.settings)
+    method = registry.choose(
+        options.method, "mark" if marked.pop() else "image", snapshot.settings, coupling=options.coupling
+    )
     shared = Search(store, method, wanted[0])
     for _ in range(_TRIES):
         with contextlib.suppress(Stale):

@@ -12,9 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbir.errors import InputError
-from cbir.methods.contract import Box, Correspondence, Example, Mark
+from cbir.methods.contract import Box, Comparison, Correspondence, Example, Mark
 from cbir.search import grid
-from cbir.search.methods import Method
 from cbir.search.query import Subject
 from cbir.search.stored import Stored
 from cbir.store.reading import Image, at_path
@@ -32,7 +31,7 @@ class Search:
     """What the hits of one search share."""
 
     store: Store
-    method: Method
+    method: Comparison
     subject: Subject
     """The first example, with which hits are explained."""
 
