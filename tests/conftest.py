@@ -12,7 +12,7 @@ import pytest
 import cbir
 from benchmarks.data import SHARED
 from tests import phantoms
-from tests.database import wipe
+from tests.database import empty, wipe
 
 
 @pytest.fixture(scope="session")
@@ -62,7 +62,7 @@ def _shared(location):
 @pytest.fixture
 def archive(_shared):
     """An empty archive. Do not mix it with `filled` in one module."""
-    _shared.remove([image.id for image in _shared.images()])
+    empty(_shared)
     return _shared
 
 
@@ -75,6 +75,6 @@ def collection(tmp_path_factory) -> Path:
 @pytest.fixture(scope="module")
 def filled(_shared, collection):
     """An archive of `collection`, for a module whose tests leave its images as they are."""
-    _shared.remove([image.id for image in _shared.images()])
+    empty(_shared)
     _shared.add(collection / "images", labels=collection / "labels.csv")
     return _shared

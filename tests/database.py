@@ -1,5 +1,12 @@
 """Looking at the whole of the shared database."""
 
+from cbir.store import removal
+
+
+def empty(archive, keep=()):
+    """Take out all images but those with the ids in `keep`, without the restart that `Archive.remove` costs."""
+    removal.discard(archive._store, [image.id for image in archive.images() if image.id not in keep])
+
 
 def wipe(archive):
     archive.cypher("MATCH (n) CALL (n) { DETACH DELETE n } IN TRANSACTIONS", write=True)

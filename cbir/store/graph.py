@@ -1,6 +1,7 @@
 """An archive's graph: its state, and the one way in which it is written."""
 
-from collections.abc import Callable
+import secrets
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -49,6 +50,11 @@ class Transaction:
         rows = list(result)
         self.changed |= result.consume().counters.contains_updates
         return rows
+
+    def rewrote(self, serials: Sequence[int]) -> None:
+        """Say that these images' features or series were changed in place, so that every cache fetches them anew."""
+        query = "UNWIND $serials AS serial MATCH (i:Image {serial: serial}) SET i.edition = $edition"
+        self.run(query, serials=list(serials), edition=secrets.randbits(63))
 
 
 def write(connection: Connection, work: Callable[[Transaction], T]) -> T:

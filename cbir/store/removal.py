@@ -36,6 +36,11 @@ def delete(transaction: graph.Transaction, ids: Sequence[str]) -> None:
 
 
 def remove(store: Store, ids: Sequence[str]) -> int:
+    return discard(store, ids)
+
+
+def discard(store: Store, ids: Sequence[str]) -> int:
+    """Take images out of the graph and the cache. Their bytes stay in Neo4j's files until the next `remove`."""
     try:
         for batch in chunked(ids, _BATCH):
             graph.write(store.connection, partial(delete, ids=batch))
