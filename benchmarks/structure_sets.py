@@ -86,7 +86,7 @@ class Outlined:
     def best(self, ranked: Ranking, *examples: Row) -> list[tuple[str, Box, float]]:
         """The ten best hits in none of the examples' patients."""
         known = {path for path, rows in self.outlines.items() if rows[0]["group"] in {row["group"] for row in examples}}
-        return [hit for hit in self.hits(ranking) if hit[0] not in known][:10]
+        return [hit for hit in self.hits(ranked) if hit[0] not in known][:10]
 
     def truth(self, path: str, box: Box, label: str) -> Row | None:
         """The outline with this label that a box overlaps by half."""

@@ -1,6 +1,7 @@
 """The `cbir` command: a thin shell over `Archive`. Nothing heavy is imported until a command runs."""
 
 import gc
+import io
 import os
 import sys
 
@@ -26,6 +27,9 @@ click.version_option(package_name="hrag-cbir")(cbir)
 
 def main() -> None:
     _start_quickly()
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # Windows would write a redirected stream in its old code page.
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
     try:
         cbir()
     except Error as error:
@@ -43,5 +47,3 @@ def _start_quickly() -> None:
     if "search" in sys.argv[1:2]:
         # One search's products are too small to pay for starting threads.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-        # The Neo4j driver imports pandas wherever it is installed, and a search has no use for it.
-        sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]

@@ -1,4 +1,4 @@
-"""The coarse stage: slide the mark, in many poses, over the whole of a picture's `places`."""
+"""The coarse stage: slide the mark, in many poses, over the whole of a picture's coarse map."""
 
 import math
 from collections.abc import Sequence
@@ -55,7 +55,7 @@ class Scanner:
     """Finds likely placements of a mark in the poses given."""
 
     def __init__(self, marked: Marked, poses: Sequence[Pose]) -> None:
-        self._subject = marked
+        self._marked = marked
         cell = marked.fine_map.span / math.sqrt(CELLS)
         self._linear = [pose.rotation * pose.scale / marked.fine_map.span for pose in poses]
         axes = [pose.rotation.T * cell / pose.scale for pose in poses]
@@ -74,7 +74,7 @@ class Scanner:
     def distrust_twins(self, own: CoarseMap) -> None:
         """Make an orientation costly if the query has a twin of the mark in it, as a left lung has in the right."""
         places, fractions, _ = self._layout(own.detail.shape)
-        elsewhere = (np.abs(fractions * own.size - self._subject.centre) > self._subject.sides / 2).any(1)
+        elsewhere = (np.abs(fractions * own.size - self._marked.centre) > self._marked.sides / 2).any(1)
         likeness = self._templates.correlate(own.cells, places[elsewhere]).max(0, initial=_CHANCE)
         for orientation in set(self._orientations.tolist()) - {0}:
             poses = self._orientations == orientation
@@ -89,8 +89,8 @@ class Scanner:
             places, fractions, priors = places[nearest], fractions[nearest], priors[nearest]
         scores = self._templates.correlate(picture.cells, places)
         scores += priors
-        if self._subject.standout:
-            scores += self._subject.detail_prior(picture.detail)[places[:, 1], places[:, 0], None]
+        if self._marked.standout:
+            scores += self._marked.detail_prior(picture.detail)[places[:, 1], places[:, 0], None]
         return [
             Placement(
                 float(scores[place, pose]),
@@ -110,9 +110,9 @@ class Scanner:
                 (np.minimum(places + 0.5, grid - places - 0.5) >= np.minimum(self._margin, grid / 2 - 1)).all(1)
             ]
             fractions = (places + 0.5) / grid
-            expected = np.array(ORIENTATIONS) @ (self._subject.centre / self._subject.fine_map.size - 0.5) + 0.5
+            expected = np.array(ORIENTATIONS) @ (self._marked.centre / self._marked.fine_map.size - 0.5) + 0.5
             costs = self._costs + _MOVED * ((fractions[:, None] - expected) ** 2).sum(2)[:, self._orientations]
-            priors = np.ascontiguousarray(costs * (0 if self._subject.is_piece else -1), np.float32)
+            priors = np.ascontiguousarray(costs * (0 if self._marked.is_piece else -1), np.float32)
             self._layouts[shape] = places, fractions, priors
         return self._layouts[shape]
 
