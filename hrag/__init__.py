@@ -1,4 +1,4 @@
-"""Exact hierarchical region adjacency graphs: pixels in, nested regions out."""
+"""Exact hierarchical region adjacency graphs: pixels or voxels in, nested regions out."""
 
 import lazy_loader
 

@@ -5,5 +5,7 @@ from .hierarchy import Hierarchy as Hierarchy
 from .matching import Matching as Matching
 from .matching import match as match
 from .matching import match_gains as match_gains
+from .pointing import region_at as region_at
 from .regions import Regions as Regions
 from .tree import Tree as Tree
+from .version import __version__ as __version__

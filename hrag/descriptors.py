@@ -2,60 +2,86 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
+
+from hrag.filters import symmetric_sum
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
 
     from hrag.hierarchy import Hierarchy
 
+FIRST, SECOND = [1, 2, 6], [[3, 4, 7], [4, 5, 8], [7, 8, 9]]
+"""The columns of `moments` that hold the sums of x, y and z, and of their products."""
+_NAMES = ("x", "left", "right"), ("y", "top", "bottom"), ("z", "front", "back")
+_MM3_IN_ML = 1000
+
 
 def geometry(regions: Hierarchy) -> dict[str, np.ndarray]:
-    """Size and place as fractions of the image, central second moments in pixels, and shape."""
-    height, width = regions.shape
-    x, y, xx, xy, yy = _central_moments(regions)
+    """Size and place as fractions of the image, and shape."""
+    described = {"area": regions.area / regions.labels.size}
+    starts, ends = np.split(regions.boxes.T, 2)
+    for axis, length in enumerate(regions.shape[::-1]):
+        fractions = _offset(regions, axis) / length + 0.5, starts[axis] / length, ends[axis] / length
+        described |= dict(zip(_NAMES[axis], fractions, strict=True))
+    described |= {"compactness": compactness(regions), "extent": regions.area / (ends - starts).prod(axis=0)}
+    shape = _volume_shape(regions, regions.spacing) if regions.spacing else _picture_shape(regions)
+    return described | shape | {"depth": regions.depth}
+
+
+def _picture_shape(regions: Hierarchy) -> dict[str, np.ndarray]:
+    xx, xy, yy = (_covariance(regions, *axes) for axes in ((0, 0), (0, 1), (1, 1)))
     spread = np.sqrt((xx - yy) ** 2 + 4 * xy**2)
-    left, top, right, bottom = regions.boxes.T
     return {
-        "area": regions.area / (height * width),
-        "x": x / width + 0.5,
-        "y": y / height + 0.5,
-        "left": left / width,
-        "top": top / height,
-        "right": right / width,
-        "bottom": bottom / height,
         "moment_xx": xx,
         "moment_xy": xy,
         "moment_yy": yy,
         "orientation": np.degrees(np.arctan2(2 * xy, xx - yy) / 2),
         "elongation": np.sqrt((xx + yy + spread) / (xx + yy - spread)),
-        "compactness": compactness(regions),
-        "extent": regions.area / ((right - left) * (bottom - top)),
         "perimeter": regions.perimeter,
-        "depth": regions.depth,
+    }
+
+
+def _volume_shape(regions: Hierarchy, spacing: tuple[float, ...]) -> dict[str, np.ndarray]:
+    covariance = np.array([[_covariance(regions, a, b) for a in range(3)] for b in range(3)])
+    short, middle, long = np.sqrt(np.linalg.eigvalsh(covariance.T)).T
+    return {
+        "volume_ml": regions.area * (math.prod(spacing) / _MM3_IN_ML),
+        "surface_mm2": regions.perimeter,
+        "elongation": long / short,
+        "flatness": middle / short,
     }
 
 
 def compactness(regions: Hierarchy) -> np.ndarray:
-    """The moment of inertia of a disc of the same area over the region's own: 1 for a disc, near 0 for a thread."""
-    _, _, xx, _, yy = _central_moments(regions)
-    return np.minimum(regions.area / (2 * np.pi * (xx + yy)), 1)
+    """The moment of inertia of a disc or ball of the same size over the region's own: 1 for these, 0 for a thread."""
+    inertia = symmetric_sum([_covariance(regions, axis, axis) for axis in range(len(regions.shape))])
+    if regions.spacing:
+        radius = np.cbrt(regions.area * (math.prod(sorted(regions.spacing)) * 3 / (4 * np.pi)))
+        return np.minimum(3 / 5 * radius * radius / inertia, 1)
+    return np.minimum(regions.area / (2 * np.pi * inertia), 1)
 
 
-def _central_moments(regions: Hierarchy) -> tuple[np.ndarray, ...]:
-    """The centroid's offset from the image's centre, and the covariance of x and y."""
-    area, x, y, xx, xy, yy = regions.moments.T
-    x, y = x / area / 2, y / area / 2
-    # A pixel is a unit square, whose own variance is 1/12.
-    return x, y, xx / area / 4 - x * x + 1 / 12, xy / area / 4 - x * y, yy / area / 4 - y * y + 1 / 12
+def _offset(regions: Hierarchy, axis: int) -> np.ndarray:
+    """The centroid's x, y or z, in pixels from the image's centre."""
+    return regions.moments[:, FIRST[axis]] / regions.area / 2
+
+
+def _covariance(regions: Hierarchy, a: int, b: int) -> np.ndarray:
+    """Of two of x, y and z, in square pixels, or in a volume in mm²."""
+    central = regions.moments[:, SECOND[a][b]] / regions.area / 4 - _offset(regions, a) * _offset(regions, b)
+    if a == b:
+        central += 1 / 12  # A pixel is a unit square, which has a variance of its own.
+    return central * (regions.spacing[-1 - a] * regions.spacing[-1 - b]) if regions.spacing else central
 
 
 def statistics(regions: Hierarchy, values: np.ndarray) -> dict[str, np.ndarray]:
     """Mean, variance, deviation and contrast, with a column for each channel if `values` has channels."""
     values = values.astype(np.float64)
-    offset = values.min(axis=(0, 1))
+    offset = values.min(axis=tuple(range(len(regions.shape))))
     values -= offset
     sums = regions.sums(values)
     mean = (sums.T / regions.area).T
@@ -78,8 +104,8 @@ def custom(
     number, end = regions.spans
     numbered = number[regions.labels]
     columns: dict[str, list[float]] = {name: [] for name in functions}
-    for region, (left, top, right, bottom) in enumerate(regions.boxes.tolist()):
-        box = np.s_[top:bottom, left:right]
+    for region, corners in enumerate(regions.boxes.reshape(len(regions), 2, -1)[..., ::-1].tolist()):
+        box = tuple(map(slice, *corners))
         mask = (numbered[box] >= number[region]) & (numbered[box] < end[region])
         for name, function in functions.items():
             columns[name].append(function(mask, values[box]))

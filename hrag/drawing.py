@@ -19,23 +19,34 @@ def draw_scales(
 ) -> Image.Image:
     """An RGB sheet of partitions, from fine to coarse. A region passes its colour on to its largest part.
 
-    With `pixels`, the sheet starts with the picture, which also shines through the colours. `counts` are the most
-    regions that each panel may have: by default seven, evenly spread in ratio from at most 2,000 down to 3.
+    A volume is shown by its middle slice along the first axis.
+
+    Args:
+        regions: a tree, or its pruned regions.
+        pixels: the image. The sheet then starts with it, and it shines through the colours.
+        counts: the most regions that each panel may have: by default seven, evenly spread in ratio from at most
+            2,000 down to 3.
+
+    >>> import hrag
+    >>> draw_scales(hrag.build(np.eye(8)), counts=[3]).mode
+    'RGB'
     """
     if counts is None:
         finest = min(int(regions.counts[0]), 2000)
         counts = np.geomspace(finest, min(finest, 3), _PANELS).round().astype(int).tolist()
     if len(counts) == 0:
         raise ValueError("counts must name at least one panel")
-    grey = None if pixels is None else stretched(checked(pixels, "pixels"))[..., None]
-    if grey is not None and grey.shape[:2] != regions.shape:
-        raise ValueError(f"pixels need the shape of the regions' image {regions.shape}, not {grey.shape[:2]}")
+    grey = None if pixels is None else stretched(checked(pixels, "pixels", regions.spacing))
+    if grey is not None and grey.shape != regions.shape:
+        raise ValueError(f"pixels need the shape of the regions' image {regions.shape}, not {grey.shape}")
+    shown = (regions.shape[0] // 2,) if regions.spacing else ()
+    grey = None if grey is None else grey[shown][..., None]
 
-    zoom = max(_SIDE // max(regions.shape), 1)
+    zoom = max(_SIDE // max(regions.shape[-2:]), 1)
     panels: list[tuple[str, np.ndarray]] = []
-    shades = np.zeros(regions.shape, np.int64)
+    shades = np.zeros(regions.shape[-2:], np.int64)
     for count in sorted(set(counts)):
-        shades = _refine(shades, regions.partition(count=count))
+        shades = _refine(shades, regions.partition(count=count)[shown])
         found = int(shades.max()) + 1
         colours = _palette(found)[shades]
         picture = _enlarge(colours if grey is None else colours * (0.45 + 0.55 * grey), zoom)

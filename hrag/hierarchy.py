@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hrag import descriptors, grid, walks
-
-if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping
-
-    import networkx
+from hrag.grid import Spacing
 
 
 class Hierarchy(ABC):
-    """Nested regions of an image. A region is a number, and each attribute is an array indexed by it."""
+    """Nested regions of a picture or a volume. A region is a number, and each attribute is an array indexed by it.
+
+    In a volume, read voxels for pixels. x runs along the last axis, y along the one before it, and z along the first.
+    The examples of the methods use this tree, whose regions 0 to 5 are its pixels, and 6 and 7 the ones and the fives:
+
+    >>> import hrag
+    >>> tree = hrag.build([[1, 1, 5], [1, 9, 5]])
+    """
 
     parent: np.ndarray
     """Each region's father. The root is its own."""
@@ -27,6 +32,8 @@ class Hierarchy(ABC):
     """The step that made each region. It exists from then until its father is made."""
     labels: np.ndarray
     """For each pixel, the smallest region that holds it."""
+    spacing: Spacing | None
+    """The distance between a volume's voxels in mm, along each axis of `labels`. A picture has None."""
 
     @property
     @abstractmethod
@@ -37,11 +44,12 @@ class Hierarchy(ABC):
         return len(self.parent)
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__}: {len(self)} regions of {self.shape[1]}x{self.shape[0]} pixels>"
+        size = "x".join(map(str, self.shape[::-1]))
+        return f"<{type(self).__name__}: {len(self)} regions of {size} {'voxels' if self.spacing else 'pixels'}>"
 
     @property
-    def shape(self) -> tuple[int, int]:
-        """The height and width of the image."""
+    def shape(self) -> tuple[int, ...]:
+        """The height and width of a picture, or the depth, height and width of a volume."""
         return self.labels.shape
 
     @property
@@ -56,8 +64,16 @@ class Hierarchy(ABC):
 
     @cached_property
     def moments(self) -> np.ndarray:
-        """Each region's exact sums of 1, x, y, xx, xy and yy, with x and y in half pixels from the image's centre."""
-        return walks.accumulate(self.parent, self.upward, walks.label_moments(self._labels, len(self)))
+        """Each region's exact sums of 1, x, y, xx, xy, yy (and z, xz, yz, zz), in half pixels from the centre."""
+        sums = np.zeros((len(self), walks.VOLUME_MOMENTS if self.spacing else walks.PICTURE_MOMENTS), np.int64)
+        walks.add_moments(self._labels.reshape(-1, *self.shape[-2:]), sums)
+        return self._accumulated(sums)
+
+    @cached_property
+    def centroids(self) -> np.ndarray:
+        """Each region's mean index along each axis of `labels`."""
+        offsets = self.moments[:, descriptors.FIRST[: len(self.shape)][::-1]] / self.area[:, None]
+        return (offsets + self.shape - 1) / 2
 
     @cached_property
     def spans(self) -> tuple[np.ndarray, np.ndarray]:
@@ -67,8 +83,8 @@ class Hierarchy(ABC):
 
     @cached_property
     def boxes(self) -> np.ndarray:
-        """Each region's left, top, right and bottom in pixels, right and bottom exclusive."""
-        return walks.subtree_boxes(self.parent, self.upward, self._labels)
+        """Each region's left, top (front), right, bottom (and back) in pixels, with the far sides exclusive."""
+        return walks.boxes(self.parent, self.upward, self._labels)
 
     @cached_property
     def depth(self) -> np.ndarray:
@@ -77,37 +93,79 @@ class Hierarchy(ABC):
 
     @cached_property
     def perimeter(self) -> np.ndarray:
-        """The number of pixel sides around each region, holes and the image's edge included."""
+        """The pixel sides round each region, holes and the image's edge included. In a volume, its faces in mm²."""
         pairs, lengths, common = self._contacts
-        rim = np.concatenate([self.labels[0], self.labels[-1], self.labels[:, 0], self.labels[:, -1]])
-        own = np.bincount(rim, minlength=len(self))
+        faces = grid.faces(self.spacing)
+        own = sum(
+            face * np.bincount(self.labels.take([0, -1], axis).ravel(), minlength=len(self))
+            for axis, face in enumerate(faces)
+        )
         # A border counts for the regions on either side of it, up to the one that holds both.
         for regions, sides in (pairs[:, 0], lengths), (pairs[:, 1], lengths), (common, -2 * lengths):
             np.add.at(own, regions, sides)
-        return walks.accumulate(self.parent, self.upward, own[:, None])[:, 0]
+        total = self._accumulated(np.reshape(own, (-1, 1)))[:, 0]
+        return total * (max(grid.face_areas(self.spacing)) / faces.max()) if self.spacing else total
 
     def father(self, region: int) -> int:
-        """The region into which this one was merged."""
+        """The region into which this one was merged.
+
+        Args:
+            region: its number.
+
+        >>> tree.father(0)
+        6
+        """
         return int(self.parent[self._checked(region)])
 
     def sons(self, region: int) -> np.ndarray:
-        """The regions whose father this one is, in ascending order."""
+        """The regions whose father this one is, in ascending order.
+
+        Args:
+            region: its number.
+
+        >>> tree.sons(6).tolist()
+        [0, 1, 3]
+        """
         sons = np.flatnonzero(self.parent == self._checked(region))
         return sons[sons != region]
 
     def mask(self, region: int) -> np.ndarray:
-        """The region's pixels, as a boolean image."""
-        number, end = self.spans
-        return ((number >= number[self._checked(region)]) & (number < end[region]))[self.labels]
+        """The region's pixels, as a boolean image.
+
+        Args:
+            region: its number.
+
+        >>> tree.mask(7).tolist()
+        [[False, False, True], [False, False, True]]
+        """
+        return self._mask(self._checked(region))
+
+    def overlaps(self, mask: ArrayLike) -> np.ndarray:
+        """Each region's intersection over union with a mask.
+
+        Args:
+            mask: booleans of the image's shape.
+
+        >>> tree.overlaps([[1, 1, 0], [1, 1, 0]])[6:].round(2).tolist()
+        [0.75, 0.0, 0.67]
+        """
+        common = self.sums(np.asarray(mask, bool))
+        return common / (self.area + common[self.root] - common)
 
     def neighbors(self, region: int) -> np.ndarray:
-        """The regions that touch this one in some iteration in which both exist, in ascending order."""
+        """The regions that touch this one in some iteration in which both exist, in ascending order.
+
+        Args:
+            region: its number.
+
+        >>> tree.neighbors(7).tolist()
+        [4, 6]
+        """
         inside = self.mask(region)
         rim = np.zeros_like(inside)
-        rim[1:] |= inside[:-1]
-        rim[:-1] |= inside[1:]
-        rim[:, 1:] |= inside[:, :-1]
-        rim[:, :-1] |= inside[:, 1:]
+        for here, there in grid.sides(inside.ndim):
+            rim[here] |= inside[there]
+            rim[there] |= inside[here]
         beside = (self.sums(rim & ~inside) > 0) & (self.sums(inside) == 0)
         end = self.iteration[self.parent]
         return np.flatnonzero(beside & (self.iteration < end[region]) & (end > self.iteration[region]))
@@ -116,15 +174,25 @@ class Hierarchy(ABC):
         """Every two neighbours once, as sorted rows of (lower, higher).
 
         A full tree has far more of these than it has regions: prune it first, or ask `neighbors` for one region.
+
+        >>> tree.neighbor_pairs()[-3:].tolist()
+        [[4, 6], [4, 7], [6, 7]]
         """
         pairs, _, common = self._contacts
-        codes = np.array(walks.coexisting(self.parent, self.iteration, pairs, common), np.int64)
+        codes = walks.coexisting(self.parent, self.iteration, pairs, common)
         return np.stack(np.divmod(np.unique(codes), len(self)), axis=1).astype(np.int32)
 
     def partition(self, *, count: int | None = None, iteration: int | None = None) -> np.ndarray:
         """Each pixel's region after an iteration, or after the first one that leaves at most `count` regions.
 
         In a pruned tree, a pixel whose smallest region is made later shows that region.
+
+        Args:
+            count: the most regions wanted.
+            iteration: or else the number of iterations, from 0.
+
+        >>> tree.partition(count=3).tolist()
+        [[6, 6, 7], [6, 4, 7]]
         """
         if (count is None) == (iteration is None):
             raise TypeError("give either count= or iteration=")
@@ -148,42 +216,54 @@ class Hierarchy(ABC):
         return np.cumsum(appear - vanish)
 
     def sums(self, values: ArrayLike) -> np.ndarray:
-        """Add up an array of (height, width) or (height, width, channels) over each region.
+        """Add up an array over each region. Integers and booleans give exact int64 sums, and anything else float64.
 
-        Integers and booleans give exact int64 sums, and anything else float64.
+        Args:
+            values: an array of the image's shape, with any channels last.
+
+        >>> tree.sums([[1, 1, 5], [1, 9, 5]])[6:].tolist()
+        [3, 10, 22]
         """
-        values = np.asarray(values)
-        if values.shape[:2] != self.shape or values.ndim > 3:
+        values, axes = np.asarray(values), len(self.shape)
+        if values.shape[:axes] != self.shape or values.ndim > axes + 1:
             raise ValueError(f"values need the image's shape {self.shape}, with channels last, not {values.shape}")
-        exact = np.require(np.atleast_3d(values), np.int64 if values.dtype.kind in "biu" else np.float64, ["C", "W"])
-        sums = walks.accumulate(self.parent, self.upward, walks.label_sums(self._labels, len(self), exact))
-        return sums.reshape(len(self), *values.shape[2:])
+        exact = np.require(values, np.int64 if values.dtype.kind in "biu" else np.float64, ["C", "W"])
+        sums = np.zeros((len(self), math.prod(values.shape[axes:])), exact.dtype)
+        walks.add_values(self._labels.reshape(-1), exact.reshape(self.labels.size, -1), sums)
+        return self._accumulated(sums).reshape(len(self), *values.shape[axes:])
 
     def describe(
         self, values: ArrayLike, extra: Mapping[str, Callable[[np.ndarray, np.ndarray], float]] | None = None
     ) -> dict[str, np.ndarray]:
         """The descriptors of every region: its geometry, and the statistics of `values` over its pixels.
 
-        `extra` names descriptors of your own. Each is called for every region with its mask and the values, both
-        cut to its box. On a full tree, `sums` is the fast way to any descriptor that adds up.
+        Args:
+            values: an array of the image's shape, with any channels last.
+            extra: descriptors of your own, by name. Each is called for every region with its mask and the values,
+                both cut to its box. On a full tree, `sums` is the fast way to any descriptor that adds up.
+
+        >>> tree.describe([[1, 1, 5], [1, 9, 5]])["mean"][6:8].tolist()
+        [1.0, 5.0]
         """
         values = np.asarray(values)
         described = descriptors.geometry(self) | descriptors.statistics(self, values)
         return described | descriptors.custom(self, values, extra or {})
 
-    def to_networkx(
-        self, attributes: Mapping[str, ArrayLike] | None = None, neighbors: bool = False
-    ) -> networkx.DiGraph:
-        """A graph with an edge of `kind="son"` from each father to each son.
+    def to_networkx(self, attributes: Mapping[str, ArrayLike] | None = None, neighbors: bool = False) -> Any:
+        """A `networkx.DiGraph` with an edge of `kind="son"` from each father to each son.
 
-        Nodes have `iteration`, `area` and any `attributes`, such as those of `describe`. With `neighbors`, an edge of
-        `kind="neighbor"` also leads from the lower to the higher of every two neighbours.
+        Args:
+            attributes: what nodes get besides `iteration` and `area`, such as the result of `describe`.
+            neighbors: also lead an edge of `kind="neighbor"` from the lower to the higher of every two neighbours.
+
+        >>> list(tree.to_networkx().successors(7))
+        [2, 5]
         """
         import networkx
 
         columns = {"iteration": self.iteration, "area": self.area, **(attributes or {})}
         rows = zip(*(np.asarray(column).tolist() for column in columns.values()), strict=True)
-        graph = networkx.DiGraph(height=self.shape[0], width=self.shape[1])
+        graph = networkx.DiGraph(**dict(zip(("width", "height", "depth"), self.shape[::-1], strict=False)))
         graph.add_nodes_from((region, dict(zip(columns, row, strict=True))) for region, row in enumerate(rows))
         sons = self.upward[:-1]
         graph.add_edges_from(zip(self.parent[sons].tolist(), sons.tolist(), strict=True), kind="son")
@@ -191,10 +271,18 @@ class Hierarchy(ABC):
             graph.add_edges_from(self.neighbor_pairs().tolist(), kind="neighbor")
         return graph
 
+    def _mask(self, region: int) -> np.ndarray:
+        number, end = self.spans
+        return ((number >= number[region]) & (number < end[region]))[self.labels]
+
+    def _accumulated(self, sums: np.ndarray) -> np.ndarray:
+        walks.accumulate(self.parent, self.upward, sums)
+        return sums
+
     @cached_property
     def _contacts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each two labels that touch, along how many pixel sides, and the smallest region that holds both."""
-        pairs, borders = grid.contacts(self._labels, len(self), np.zeros(self.shape, np.int32))
+        pairs, borders = grid.contacts(self._labels, len(self), np.zeros(self.shape, np.int32), self.spacing)
         return pairs, borders[:, 0].copy(), walks.common_ancestors(self.parent, self.upward, self.area, pairs)
 
     @property

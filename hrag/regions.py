@@ -4,20 +4,51 @@ from __future__ import annotations
 
 import struct
 import zlib
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from hrag import walks
+from hrag import descriptors, walks
+from hrag.grid import Spacing
 from hrag.hierarchy import Hierarchy
 
-_HEADER = struct.Struct("<4sIII")
-_FORMAT = b"hrg1"
+_PICTURE, _VOLUME = b"hrg1", b"hrv1"
+_HEADERS = {_PICTURE: struct.Struct("<4sI2I"), _VOLUME: struct.Struct("<4sI3I3d")}
+"""The format's mark, the number of regions, the shape and any spacing."""
+
+
+class Prunable(Hierarchy):
+    """A hierarchy whose regions each have a strength, and from which a smaller one can be chosen."""
+
+    strength: np.ndarray
+
+    def strongest(self, count: int) -> tuple[Regions, np.ndarray]:
+        """The root and the strongest regions, and their numbers here. Equals are kept or dropped together.
+
+        Args:
+            count: the most regions to keep.
+
+        >>> tree.strongest(3)[1].tolist()
+        [8, 6, 4]
+        """
+        return self.select(strongest(self.strength, self.root, count))
+
+    def select(self, keep: np.ndarray) -> tuple[Regions, np.ndarray]:
+        """The root and the chosen regions, and their numbers here.
+
+        Args:
+            keep: a boolean for each region.
+
+        >>> tree.select(tree.area > 1)[1].tolist()
+        [8, 6, 7]
+        """
+        return prune(self, keep, self.strength)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Regions(Hierarchy):
+class Regions(Prunable):
     """Regions in preorder: the root is 0, and larger brothers come first. Sons need not tile their father."""
 
     parent: np.ndarray
@@ -25,6 +56,7 @@ class Regions(Hierarchy):
     labels: np.ndarray
     strength: np.ndarray
     """How much each region deserves its place in a budget. None is stronger than the root."""
+    spacing: Spacing | None = None
 
     @cached_property
     def upward(self) -> np.ndarray:
@@ -35,39 +67,62 @@ class Regions(Hierarchy):
         """The subtree of region `r` is `range(r, end[r])`."""
         return self.spans[1]
 
-    def mask(self, region: int) -> np.ndarray:
-        """The region's pixels, as a boolean image."""
-        return (self.labels >= self._checked(region)) & (self.labels < self.end[region])
+    def turned(self, turn: Callable[[np.ndarray], np.ndarray]) -> Regions:
+        """The same regions, with the same numbers, on a turned or mirrored grid.
 
-    def strongest(self, count: int) -> tuple[Regions, np.ndarray]:
-        """The root and the strongest regions, at most `count` in all, and their numbers here."""
-        return self.select(strongest(self.strength, self.root, count))
+        Args:
+            turn: a function that permutes and flips the axes of any array, such as `numpy.rot90`.
 
-    def select(self, keep: np.ndarray) -> tuple[Regions, np.ndarray]:
-        """The root and the regions for which `keep` is true, and their numbers here."""
-        return prune(self, keep, self.strength)
+        >>> import hrag
+        >>> hrag.anatomy(np.eye(4, 6)).turned(np.rot90).shape
+        (6, 4)
+        """
+        spacing = self.spacing
+        if spacing:
+            lengths = (2, 3, 4)  # all different, so they show where each axis goes
+            spacing = tuple(spacing[lengths.index(length)] for length in turn(np.zeros(lengths)).shape)
+        return replace(self, labels=np.ascontiguousarray(turn(self.labels)), spacing=spacing)
+
+    def _mask(self, region: int) -> np.ndarray:
+        return (self.labels >= region) & (self.labels < self.end[region])
 
     def to_bytes(self) -> bytes:
-        """A compact form for `from_bytes`, the same on every platform."""
+        """A compact form for `from_bytes`, the same on every platform.
+
+        >>> import hrag
+        >>> hrag.anatomy(np.eye(4, 6)).to_bytes()[:4]
+        b'hrg1'
+        """
         columns = self.parent.astype("<i4"), self.iteration.astype("<i4"), self.strength.astype("<f4")
         labels = self.labels.astype(_stored_type(len(self)))
         body = b"".join(column.tobytes() for column in (*columns, labels))
-        return _HEADER.pack(_FORMAT, len(self), *self.shape) + zlib.compress(body, 4)
+        mark = _VOLUME if self.spacing else _PICTURE
+        return _HEADERS[mark].pack(mark, len(self), *self.shape, *self.spacing or ()) + zlib.compress(body, 4)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Regions:
-        """Read what `to_bytes` wrote."""
+        """Read what `to_bytes` wrote.
+
+        Args:
+            data: those bytes.
+
+        >>> import hrag
+        >>> Regions.from_bytes(hrag.anatomy(np.eye(4, 6)).to_bytes()).shape
+        (4, 6)
+        """
         try:
-            mark, count, height, width = _HEADER.unpack_from(data)
-            if mark != _FORMAT:
+            header = _HEADERS.get(bytes(data[: len(_PICTURE)]))
+            if header is None:
                 raise ValueError("unknown format")
-            body = zlib.decompress(data[_HEADER.size :])
+            _, count, *grid = header.unpack_from(data)
+            shape, spacing = grid[:3], tuple(grid[3:]) or None
+            body = zlib.decompress(data[header.size :])
             parent, iteration = np.frombuffer(body, "<i4", 2 * count).reshape(2, count).astype(np.int32)
             strength = np.frombuffer(body, "<f4", count, 8 * count).astype(np.float32)
-            labels = np.frombuffer(body, _stored_type(count), offset=12 * count).reshape(height, width)
+            labels = np.frombuffer(body, _stored_type(count), offset=12 * count).reshape(shape)
         except (struct.error, zlib.error, ValueError) as error:
             raise ValueError(f"these bytes are damaged, or were not written by Regions.to_bytes: {error}") from error
-        return cls(parent, iteration, labels.astype(_label_type(count)), strength)
+        return cls(parent, iteration, labels.astype(_label_type(count)), strength, spacing)
 
 
 def strongest(strength: np.ndarray, root: int, count: int) -> np.ndarray:
@@ -94,12 +149,12 @@ def prune(source: Hierarchy, keep: np.ndarray, strength: np.ndarray) -> tuple[Re
     strength[nearest[source.root]] = strength.max()
 
     # Brothers are ordered by keys that no turn or mirroring changes.
-    remoteness = source.moments[kept, 3] + source.moments[kept, 5]
+    remoteness = sum(source.moments[kept, descriptors.SECOND[axis][axis]] for axis in range(len(source.shape)))
     downward = np.lexsort((remoteness, -strength, iteration, -source.area[kept])).astype(np.int32)
     number, _ = walks.preorder(parent, downward)
     order = np.argsort(number)
     labels = number.astype(_label_type(len(kept)))[nearest].take(source.labels)
-    return Regions(number[parent[order]], iteration[order], labels, strength[order]), kept[order]
+    return Regions(number[parent[order]], iteration[order], labels, strength[order], source.spacing), kept[order]
 
 
 def _label_type(count: int) -> type:

@@ -7,39 +7,32 @@ from functools import cached_property
 
 import numpy as np
 
-from hrag.hierarchy import Hierarchy
-from hrag.regions import Regions, prune, strongest
+from hrag.grid import Spacing
+from hrag.regions import Prunable
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Tree(Hierarchy):
+class Tree(Prunable):
     """Every region that merging made: first the leaves (pixels row by row, or basins), and a father after his sons."""
 
     parent: np.ndarray
     iteration: np.ndarray
     labels: np.ndarray
     features: np.ndarray
-    """The integers (height, width, channels) that were merged: each channel counts up from its least value."""
+    """The integers (*shape, channels) that were merged: each channel counts up from its least value."""
     unit: float
     """What a step of 1 in `features` is in their own units."""
+    spacing: Spacing | None = None
 
     @cached_property
     def upward(self) -> np.ndarray:
         return np.arange(len(self), dtype=np.int32)
 
     @cached_property
-    def strength(self) -> np.ndarray:
+    def strength(self) -> np.ndarray:  # type: ignore[override]
         """The squared error of `features` that is saved by telling each region from the rest of its father."""
         area, sums = self.area[:, None], self.sums(self.features)
         whole = area[self.parent]
         gaps = (sums * whole - sums[self.parent] * area).astype(np.float64)
         # Sorted, since a turn swaps channels that hold positions.
         return np.sort(gaps * gaps / area / whole / np.maximum(whole - area, 1), axis=1).sum(axis=1)
-
-    def strongest(self, count: int) -> tuple[Regions, np.ndarray]:
-        """The root and the strongest regions, at most `count` in all, and their numbers here."""
-        return self.select(strongest(self.strength, self.root, count))
-
-    def select(self, keep: np.ndarray) -> tuple[Regions, np.ndarray]:
-        """The root and the regions for which `keep` is true, and their numbers here."""
-        return prune(self, keep, self.strength)

@@ -36,38 +36,30 @@ _CACHED_EDGES, _CACHED_MERGES = 2**19, 2**12
 """About how many edges, and the surroundings of how many merges, the processor's caches hold."""
 
 
-def merge(
-    criterion: str,
-    labels: np.ndarray,
-    features: np.ndarray,
-    evidence: np.ndarray,
-    nodes: np.ndarray,
-    parent: np.ndarray,
-    iteration: np.ndarray,
-    count: int,
-) -> int:
+def merge(graph: Graph, parent: np.ndarray, iteration: np.ndarray, count: int) -> int:
     """Finish a tree that has `count` nodes so far, and return how many it has in the end.
 
-    Each pixel now lies in the node `nodes[labels]`. `parent` and `iteration` need room for the new nodes.
+    `parent` and `iteration` need room for the new nodes.
     """
-    if len(nodes) == 1:
-        return count
-    graph = _lay_out(criterion, labels, features, evidence, nodes)
-    arrows, members = np.empty(2 * len(graph.arrows) + 1, np.uint32), np.empty(len(nodes), np.uint32)
+    arrows, members = np.empty(2 * len(graph.arrows) + 1, np.uint32), np.empty(len(graph.regions), np.uint32)
     return _run(graph, parent, iteration, count, MANY, (arrows, members, np.empty((2, criteria.DIGITS), np.int64)))
 
 
-def _lay_out(
-    criterion: str, labels: np.ndarray, features: np.ndarray, evidence: np.ndarray, nodes: np.ndarray
+def lay_out(
+    criterion: str, labels: np.ndarray, features: np.ndarray, pairs: np.ndarray, borders: np.ndarray, nodes: np.ndarray
 ) -> Graph:
-    """A graph with its regions' sums and nodes and its arrows' targets. `_connect` fills in the rest."""
-    pairs, borders = grid.contacts(labels, len(nodes), evidence)
+    """A graph with its regions' sums and nodes and its arrows' targets. `_connect` fills in the rest.
+
+    Each pixel now lies in the node `nodes[labels]`.
+    """
     edge_rows = rows(len(pairs), SLOT.itemsize).ravel()
     arrows = edge_rows.view(ARROW)
     arrows["target"] = pairs.ravel()
-    region_rows = rows(len(nodes), 8 * (AREA + 1 + features.shape[2]))
+    region_rows = rows(len(nodes), 8 * (AREA + 1 + features.shape[-1]))
     regions, sums = region_rows[:, : REGION.itemsize].view(REGION)[:, 0], region_rows.view(np.int64)
-    regions["node"], sums[:, AREA:] = nodes, grid.totals(labels, len(nodes), features)
+    totals = np.zeros((len(nodes), 1 + features.shape[-1]), np.int64)
+    grid.add_totals(labels.reshape(-1), features.reshape(labels.size, -1), totals)
+    regions["node"], sums[:, AREA:] = nodes, totals
     # A region becomes crowded with more than MANY arrows that no crowded region has held.
     crowds = np.zeros(len(arrows) // MANY, CROWD)
     tiers = np.zeros(1 + len(arrows) + len(crowds) * TIERS * LANES, LINK)

@@ -1,6 +1,5 @@
 """`build` against a slow, literal reading of the method in exact fractions."""
 
-import doctest
 from fractions import Fraction
 
 import networkx
@@ -72,10 +71,6 @@ def test_worked_example():
     tree = hrag.build([[0, 0, 9], [4, 5, 9], [4, 20, 9]])
     assert tree.parent.tolist() == [9, 9, 10, 11, 12, 10, 11, 15, 10, 13, 14, 12, 13, 14, 15, 15]
     assert tree.iteration.tolist() == [0] * 9 + [1, 1, 1, 2, 3, 4, 5]
-
-
-def test_docstring_example():
-    assert doctest.testmod(building) == (0, 1)
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
