@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+from cbir.methods.subtree.declaration import MODEL
 
-MODEL = "subtrees-1"
-PATH = Path(__file__).with_name("model.npz")
+Floats = NDArray[np.float32]
 
 
 class Projection(NamedTuple):
@@ -36,7 +35,7 @@ class Model(NamedTuple):
 
 @functools.cache
 def shipped() -> Model:
-    with np.load(PATH) as file:
+    with np.load(MODEL) as file:
         arrays = list(file.values())
     return Model(Projection(*arrays[:2]), arrays[2], Projection(*arrays[3:5]), Projection(*arrays[5:]))
 
