@@ -4,44 +4,39 @@ from __future__ import annotations
 
 import os
 import threading
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
-from cbir.database.local import IDLE_SECONDS
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+import cbir
+import hrag
+from cbir.database.local import IDLE_SECONDS, Address
 from cbir.database.location import Location, locate
 from cbir.settings import Settings
 from cbir.store import graph, links, queries, reading
 from cbir.store.store import Store
 
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-    from concurrent.futures import Executor
-
-    import numpy as np
-    from numpy.typing import ArrayLike, NDArray
-
-    import hrag
-    from cbir.audit.duplicates import DuplicateGroup
-    from cbir.database.local import Address
-    from cbir.evaluation.images import Evaluation, RegionEvaluation
-    from cbir.ingest.adding import Listener
-    from cbir.ingest.report import Report
-    from cbir.ingest.selection import Sources
-    from cbir.ingest.workers import Workers
-    from cbir.labels.attaching import LabelReport
-    from cbir.search.hits import Hits
-    from cbir.search.stored import Region
-    from cbir.store.filters import Where
-
 File = str | os.PathLike[str]
 
 
 def open(location: Location = None, settings: Settings | None = None, *, idle: float = IDLE_SECONDS) -> Archive:
-    """Open the archive in a folder or at a Neo4j URI, making it if it is new.
+    """Open an archive, making it if it is new, and upgrading it if an earlier version wrote it.
 
-    A folder's server is started if need be, and stops `idle` seconds after its last client has left. `settings` shape a
-    new archive, and are refused if an existing one has others; only `deep` can be switched on later.
+    Args:
+        location: A folder, or the URI of a Neo4j server. By default, the one that CBIR_ARCHIVE names, or else the one
+            in your data directory.
+        settings: They shape a new archive. An existing one refuses others, though `deep` can be switched on later.
+        idle: A folder's server is started if need be, and stops so many seconds after its last client has left.
+
+    Example:
+        >>> with cbir.open("teaching-file") as opened:
+        ...     len(opened)
+        24
     """
     archive = Archive(Store(locate(location), settings, idle))
     if settings and settings.deep:
@@ -58,7 +53,7 @@ class Archive:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._workers: Workers | None = None
+        self._workers: Any = None
         self._adding = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -70,6 +65,10 @@ class Archive:
     def __len__(self) -> int:
         return graph.state(self._store.connection).images
 
+    def __iter__(self) -> Iterator[cbir.Image]:
+        """The stored images in the order of adding, fetched a page at a time."""
+        return reading.images(self._store, None)
+
     def __bool__(self) -> bool:
         return True
 
@@ -77,12 +76,18 @@ class Archive:
         return f"<Archive {self.folder or self.address.uri}>"
 
     def close(self) -> None:
+        """Let go of the server. A `with` block does so at its end.
+
+        Example:
+            >>> cbir.open("teaching-file").close()
+        """
         if self._workers:
             self._workers.close()
         self._store.close()
 
     @property
     def settings(self) -> Settings:
+        """Those with which the archive was made."""
         return self._store.settings
 
     @property
@@ -97,21 +102,31 @@ class Archive:
 
     def add(
         self,
-        sources: Sources,
+        sources: cbir.Sources,
         labels: File | None = None,
         *,
         on: str | None = None,
-        where: Where | None = None,
+        where: cbir.Where | None = None,
         exclude: str | Sequence[str] = (),
         slices: int | None = None,
         executor: Executor | None = None,
-        progress: bool | Listener = True,
-    ) -> Report:
-        """Store every image in a file, a folder or a list of them. What is stored already is passed over.
+        progress: bool | cbir.Listener = True,
+    ) -> cbir.Report:
+        """Store every image in some files. What is stored already is passed over, and nothing is ever deleted.
 
-        `labels` and `on` are as for `label`. `where` chooses files by their headers, `exclude` leaves out those that
-        match a glob, and `slices` takes only so many of each series. `executor` analyses the images in place of this
-        machine's cores. `progress` is whether to show a bar, or a function that is given each `Progress`.
+        Args:
+            sources: A file, a folder, or a list of them.
+            labels: A table that labels these files, as for `label`.
+            on: As for `label`.
+            where: Takes only files whose headers meet these conditions.
+            exclude: Leaves out files that match a glob, or one of a list.
+            slices: Takes only so many of each series.
+            executor: Analyses the images in place of this machine's cores.
+            progress: Whether to show a bar, or a function that is given each `Progress`.
+
+        Example:
+            >>> archive.add("scans", labels="labels.csv").unchanged
+            24
         """
         from cbir.ingest import adding, selection, workers
         from cbir.labels import attaching as labelling
@@ -128,11 +143,16 @@ class Archive:
             report.labels = labelling.attach(self._store, rows, on, None)
         return report
 
-    def label(self, table: File, on: str | None = None, *, column: str | None = None) -> LabelReport:
-        """Give images the `label`, `group` and other columns of a CSV table.
+    def label(self, table: File, on: str | None = None, *, column: str | None = None) -> cbir.LabelReport:
+        """Give images the `label`, `group` and other columns of a table.
 
-        Rows are joined on their path, file name or id, or on the key that `on` names, such as "patient". `column` says
-        which column holds that key, if its header is unusual.
+        Args:
+            table: Its file.
+            on: The key to join on, such as "patient". By default, the path, file name or id.
+            column: The column that holds that key.
+
+        Example:
+            >>> report = archive.label("labels.csv")
         """
         from cbir.labels import attaching as labels
         from cbir.labels.table import read_table
@@ -140,7 +160,14 @@ class Archive:
         return labels.attach(self._store, read_table(table), on, column)
 
     def use_deep(self, model: str | None = "facebook/dinov2-small") -> None:
-        """Join a Hugging Face image model, by name or folder, to the default search. None switches it off."""
+        """Join a deep model to the default search. It needs the `deep` extra, but no originals.
+
+        Args:
+            model: A Hugging Face image model, by name or folder. None switches it off.
+
+        Example:
+            >>> archive.use_deep(None)
+        """
         from cbir.ingest import deepening
 
         deepening.use_deep(self._store, model)
@@ -155,21 +182,36 @@ class Archive:
         box: ArrayLike | None = None,
         point: ArrayLike | None = None,
         mask: ArrayLike | File | None = None,
-        region: str | int | Region | None = None,
+        region: str | int | cbir.Region | None = None,
         unlike: Any = (),
-        where: Where | None = None,
+        where: cbir.Where | None = None,
         other_patients: bool = False,
         per_series: int | None = 1,
         min_score: float = 0.0,
         coupling: str | None = None,
-    ) -> Hits:
-        """The `k` images most like a path, an array, an image's id, or a list of such examples; best first.
+    ) -> cbir.Hits:
+        """Find the images that are most like an example, best first. With a mark, find where that structure is.
 
-        With a `box`, `point`, `mask` or `region`, each hit says where that structure is. These and `frame` belong to
-        the first example; wrap any other in a `Query` to give it its own. `unlike` lists counter-examples.
-        `method` is None for the best search, "pattern" (with a `coupling` of "all" or "transport") or "subtree".
-        `where` keeps images whose properties have a value, one of a list, or one in a range `(low, high)`.
-        `other_patients` leaves out the examples' patients and groups, and `per_series` limits each series' hits.
+        Args:
+            query: A path, an array, an id, or a list of such examples. `frame` and the mark belong to the first: wrap
+                any other in a `Query` to give it its own.
+            k: The number of hits.
+            method: None for the best search, or the name of another, such as "pattern" or "subtree".
+            frame: Which frame of a file.
+            box: A mark as (left, top, right, bottom), in the file's pixels.
+            point: A mark as (x, y): the region under it.
+            mask: A mark as an array or a picture file.
+            region: A mark as a stored region, its id or its number.
+            unlike: Counter-examples.
+            where: Keeps images whose properties have a value, one of a list, or one in a range `(low, high)`.
+            other_patients: Leaves out the examples' patients and groups.
+            per_series: The most hits from one series, or None for no limit.
+            min_score: Drops hits that score less.
+            coupling: For the pattern method, "all" or "transport".
+
+        Example:
+            >>> [hit.label for hit in archive.search("knee.dcm", k=3)]
+            ['knee', 'knee', 'knee']
         """
         from cbir.search import engine
         from cbir.search.query import examples
@@ -178,38 +220,104 @@ class Archive:
         like = examples(query, frame=frame, box=box, point=point, mask=mask, region=region)
         return engine.search(self._store, like, examples(() if unlike is None else unlike), options)
 
-    def images(self, where: Where | None = None, *, offset: int = 0, limit: int | None = None) -> list[reading.Image]:
-        """The stored images, in the order of adding."""
+    def images(self, where: cbir.Where | None = None, *, offset: int = 0, limit: int | None = None) -> list[cbir.Image]:
+        """List the stored images, in the order of adding.
+
+        Args:
+            where: Conditions, as for `search`.
+            offset: Passes over so many.
+            limit: Gives at most so many.
+
+        Example:
+            >>> len(archive.images({"label": "head"}))
+            8
+        """
         return list(reading.images(self._store, where, offset, limit))
 
-    def image(self, image_id: str) -> reading.Image:
+    def image(self, image_id: str) -> cbir.Image:
+        """Look up one stored image.
+
+        Args:
+            image_id: Its id.
+
+        Example:
+            >>> archive.image(image_id).width
+            300
+        """
         return reading.require(self._store, image_id)
 
-    def count(self, where: Where | None = None) -> int:
+    def count(self, where: cbir.Where | None = None) -> int:
+        """Count the stored images.
+
+        Args:
+            where: Conditions, as for `search`.
+
+        Example:
+            >>> archive.count({"modality": "CT"})
+            8
+        """
         return len(reading.rows_where(self._store, where)) if where else len(self)
 
     def keys(self) -> list[str]:
-        """The keys that `where` takes."""
+        """List the keys that `where` takes.
+
+        Example:
+            >>> "age" in archive.keys()
+            True
+        """
         from cbir.store import filters
 
         return filters.known_keys(self._store)
 
-    def values(self, key: str, where: Where | None = None, limit: int = 100) -> list[tuple[Any, int]]:
-        """A key's commonest values, each with its number of images."""
+    def values(self, key: str, where: cbir.Where | None = None, limit: int = 100) -> list[tuple[Any, int]]:
+        """List a key's commonest values, each with its number of images.
+
+        Args:
+            key: One of `keys()`.
+            where: Conditions, as for `search`.
+            limit: Gives at most so many.
+
+        Example:
+            >>> archive.values("split")
+            [('train', 18), ('test', 6)]
+        """
         return reading.value_counts(self._store, key, where, limit)
 
     def preview(self, image_id: str) -> bytes:
-        """A JPEG of an image, at most 512 pixels a side. It needs no original."""
+        """Give a JPEG of an image, upright and at most 512 pixels a side. It needs no original.
+
+        Args:
+            image_id: The image's id.
+
+        Example:
+            >>> jpeg = archive.preview(image_id)
+        """
         return reading.data(self._store, "preview", [self.image(image_id).row])[0]
 
-    def regions(self, image_id: str) -> list[Region]:
-        """An image's stored regions in preorder, the root first."""
+    def regions(self, image_id: str) -> list[cbir.Region]:
+        """List an image's regions in preorder, the root first.
+
+        Args:
+            image_id: The image's id.
+
+        Example:
+            >>> archive.regions(image_id)[0].box
+            (0, 0, 300, 240)
+        """
         from cbir.search import stored
 
         return stored.regions(self._store, image_id)
 
     def hierarchy(self, image_id: str) -> hrag.Regions:
-        """The same regions as arrays, on a grid of at most 256 pixels a side."""
+        """Give the same regions as arrays, on the upright working grid of at most 256 pixels a side.
+
+        Args:
+            image_id: The image's id.
+
+        Example:
+            >>> archive.hierarchy(image_id).shape
+            (205, 256)
+        """
         from cbir.search import stored
 
         return stored.Stored(self._store, self.image(image_id)).regions
@@ -221,8 +329,19 @@ class Archive:
         *,
         write: bool = False,
         timeout: float | None = None,
-    ) -> queries.Rows:
-        """A query's rows, each a dict by column name. It may write only if `write` is true."""
+    ) -> cbir.Rows:
+        """Run a Cypher query, and give its rows, each a dict by column name.
+
+        Args:
+            query: Its text.
+            parameters: The values of its `$names`.
+            write: Whether it may change the graph.
+            timeout: Ends it after so many seconds.
+
+        Example:
+            >>> archive.cypher("MATCH (i:Image {label: $label}) RETURN count(*) AS n", {"label": "head"})[0]
+            {'n': 8}
+        """
         stream = self.stream(query, parameters, write=write, timeout=timeout)
         return queries.Rows(stream, stream.columns)
 
@@ -233,18 +352,41 @@ class Archive:
         *,
         write: bool = False,
         timeout: float | None = None,
-    ) -> queries.Stream:
-        """As `cypher`, but rows are fetched as they are read."""
+    ) -> cbir.Stream:
+        """As `cypher`, with the same `query`, `parameters`, `write` and `timeout`, but fetch rows as they are read.
+
+        Example:
+            >>> sum(row["n"] for row in archive.stream("UNWIND range(1, 4) AS n RETURN n"))
+            10
+        """
         return queries.Stream(self._store.connection, query, parameters, write, timeout)
 
-    def vectors(self, where: Where | None = None) -> tuple[NDArray[np.str_], NDArray[np.float32]]:
-        """The images' ids, and the unit vectors by which the default search compares them."""
+    def vectors(self, where: cbir.Where | None = None) -> tuple[NDArray[np.str_], NDArray[np.float32]]:
+        """Give the images' ids, and the unit vectors by which the default search compares them.
+
+        Args:
+            where: Conditions, as for `search`.
+
+        Example:
+            >>> ids, vectors = archive.vectors()
+            >>> vectors.shape
+            (24, 128)
+        """
         from cbir.search import vectors
 
         return vectors.vectors(self._store, where)
 
     def link(self, k: int = 10, *, other_patients: bool = False) -> int:
-        """Store each image's `k` nearest as SIMILAR relationships, in place of earlier ones, and say how many."""
+        """Store each image's nearest as SIMILAR relationships, in place of earlier ones, and say how many.
+
+        Args:
+            k: The number for each image.
+            other_patients: Links no image to its own patient or group.
+
+        Example:
+            >>> archive.link(3)
+            72
+        """
         from cbir.search import linking
 
         return linking.link(self._store, k, other_patients)
@@ -256,15 +398,35 @@ class Archive:
         methods: Sequence[str] | None = None,
         k: int = 10,
         queries: int | None = None,
-        where: Where | None = None,
-    ) -> Evaluation | RegionEvaluation:
-        """Score whole-image search on the stored labels or, given a table of `regions`, search by box on those."""
+        where: cbir.Where | None = None,
+    ) -> cbir.Evaluation | cbir.RegionEvaluation:
+        """Score whole-image search on the stored labels, or search by box on your outlines.
+
+        Args:
+            regions: A table of outlined structures. With it, search by box is scored.
+            methods: The names of those to score. By default, all.
+            k: The number of hits that precision counts.
+            queries: Samples at most so many.
+            where: Conditions, as for `search`.
+
+        Example:
+            >>> list(archive.evaluate(methods=["default"], k=3).methods)
+            ['default', 'thumbnail', 'chance']
+        """
         from cbir.evaluation import images as evaluation
 
         return evaluation.evaluate(self._store, regions, methods, k, queries, where)
 
-    def duplicates(self, across: str | None = None, *, where: Where | None = None) -> list[DuplicateGroup]:
-        """Groups of exact and near copies. With `across`, only those whose images differ in that key."""
+    def duplicates(self, across: str | None = None, *, where: cbir.Where | None = None) -> list[cbir.DuplicateGroup]:
+        """Find groups of exact and near copies.
+
+        Args:
+            across: Keeps only groups whose images differ in this key, such as "split".
+            where: Conditions, as for `search`.
+
+        Example:
+            >>> leaks = archive.duplicates("split")
+        """
         from cbir.audit import duplicates
 
         return duplicates.duplicates(self._store, across, where)
@@ -274,11 +436,23 @@ class Archive:
         target: File,
         format: str | None = None,
         *,
-        where: Where | None = None,
+        where: cbir.Where | None = None,
         paths: bool = False,
         overwrite: bool = False,
     ) -> int:
-        """Write images and regions as "graphml", "csv" or "masks", and count the images. Ids stand in for paths."""
+        """Write images and their regions for other programs, and count the images.
+
+        Args:
+            target: A file or, for masks, a folder.
+            format: "graphml", "csv" or "masks". By default, the target's suffix decides.
+            where: Conditions, as for `search`.
+            paths: Writes the files' paths too. They often hold names, so by default ids stand in for them.
+            overwrite: Replaces what is there.
+
+        Example:
+            >>> archive.export("heads.graphml", where={"label": "head"})
+            8
+        """
         from cbir.export import regions as export
 
         return export.export(self._store, target, format, where, paths, overwrite)
@@ -291,9 +465,17 @@ class Archive:
         patient: str | None = None,
         dry_run: bool = False,
     ) -> int:
-        """Remove images by id, by file or folder, or by a patient's id or pseudonym, and say how many.
+        """Remove images, with all that was made from them, and say how many. Your own files are never touched.
 
-        Their regions, previews and cached features go too. Users' own files are never touched.
+        Args:
+            image_id: One id, or a list.
+            path: Or a file or folder.
+            patient: Or a patient's id or pseudonym.
+            dry_run: Only counts them.
+
+        Example:
+            >>> archive.remove(patient="MRN-0001", dry_run=True)
+            2
         """
         from cbir.store import removal
 
@@ -301,7 +483,12 @@ class Archive:
         return len(ids) if dry_run else removal.remove(self._store, ids)
 
     def status(self) -> dict[str, Any]:
-        """What the archive holds, and how to reach it."""
+        """Say what the archive holds, and how to reach it.
+
+        Example:
+            >>> archive.status()["images"]
+            24
+        """
         state, address = graph.state(self._store.connection), self.address
         return {
             "folder": self.folder and str(self.folder),

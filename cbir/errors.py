@@ -9,6 +9,10 @@ class InputError(Error, ValueError):
     """An argument, a setting or a table that cannot be used."""
 
 
+class OutdatedError(InputError):
+    """A request about something that has changed since it was read."""
+
+
 class UnreadableError(Error):
     """A file that holds no picture that can be read."""
 

@@ -1,45 +1,77 @@
 """What is done to an archive, or for one, without opening it."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import cbir
 from cbir.database import backup as backups
 from cbir.database import local
 from cbir.database.location import Location, local_folder
 from cbir.settings import Settings
 
-if TYPE_CHECKING:
-    from cbir.ingest.estimate import Estimate
-    from cbir.ingest.selection import Sources
-    from cbir.store.filters import Where
-
 
 def stop(location: Location = None) -> bool:
-    """Stop an archive's server, and say whether it ran. An Archive that is still open starts it again when used."""
+    """Stop an archive's server, and say whether it ran. An Archive that is still open starts it again when used.
+
+    Args:
+        location: Its folder, as for `open`.
+
+    Example:
+        >>> was_running = cbir.stop("teaching-file")
+    """
     return local.stop(local_folder(location, "be stopped"))
 
 
 def backup(location: Location, file: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-    """Write an archive, with the key to its pseudonyms, to one file. Its server pauses meanwhile."""
+    """Write an archive, with the key to its pseudonyms, to one file. Its server pauses meanwhile.
+
+    Args:
+        location: Its folder, as for `open`.
+        file: cbir.Where to write.
+        overwrite: Replaces that file if it exists.
+
+    Example:
+        >>> cbir.backup("teaching-file", "monday.zip")
+    """
     backups.backup(local_folder(location, "be backed up"), Path(file).expanduser().absolute(), overwrite)
 
 
 def restore(file: str | os.PathLike[str], location: Location, *, overwrite: bool = False) -> None:
-    """Make an archive from a backup."""
+    """Make an archive from a backup.
+
+    Args:
+        file: The backup.
+        location: A new or empty folder.
+        overwrite: Replaces an archive that is there.
+
+    Example:
+        >>> cbir.backup("teaching-file", "tuesday.zip")
+        >>> cbir.restore("tuesday.zip", "copy")
+    """
     backups.restore(Path(file).expanduser(), local_folder(location, "be restored"), overwrite)
 
 
 def estimate(
-    sources: "Sources",
+    sources: cbir.Sources,
     settings: Settings | None = None,
     *,
-    where: "Where | None" = None,
+    where: cbir.Where | None = None,
     exclude: str | Sequence[str] = (),
     slices: int | None = None,
-) -> "Estimate":
-    """What `Archive.add` would store, and roughly its time and disk, from headers alone."""
+) -> cbir.Estimate:
+    """Say what `Archive.add` would store, and roughly its time and disk, from headers alone.
+
+    Args:
+        sources: As for `Archive.add`, like `where`, `exclude` and `slices`.
+        settings: Those of the archive.
+
+    Example:
+        >>> cbir.estimate("scans").images
+        24
+    """
     from cbir.ingest import estimate as estimating
     from cbir.ingest.selection import Selection
 

@@ -1,10 +1,13 @@
-"""Every Python and shell example of the manual runs, page by page, unless its fence says `skip`."""
+"""Every example of the manual runs, page by page, unless its fence says `skip`. So does every docstring's."""
 
+import doctest
+import inspect
 import os
 import re
 import shutil
 import subprocess
 import sys
+import typing
 from pathlib import Path
 
 import numpy as np
@@ -36,11 +39,9 @@ def desk(tmp_path_factory, collection):
     return folder
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="the examples are for a POSIX shell")
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=lambda page: page.name
-)
-def test_examples_run(page, archive, desk, tmp_path, monkeypatch):
+@pytest.fixture
+def names(archive, desk, tmp_path, monkeypatch):
+    """What an example may use, in a working folder of its own."""
     if not archive.folder:
         pytest.skip("the examples use a folder")
     monkeypatch.chdir(shutil.copytree(desk, tmp_path / "desk"))
@@ -48,8 +49,15 @@ def test_examples_run(page, archive, desk, tmp_path, monkeypatch):
     monkeypatch.setenv("CBIR_ARCHIVE", "teaching-file")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     assert archive.add("scans", labels="labels.csv").added == 24
-    image, names = archive.images()[0].id, {"archive": archive, "cbir": cbir}
-    for language, example in EXAMPLE.findall(page.read_text("utf-8").replace(EXAMPLE_ID, image)):
+    return {"archive": archive, "cbir": cbir, "image_id": archive.images()[0].id}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the examples are for a POSIX shell")
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=lambda page: page.name
+)
+def test_examples_run(page, names):
+    for language, example in EXAMPLE.findall(page.read_text("utf-8").replace(EXAMPLE_ID, names["image_id"])):
         if language == "python":
             exec(compile(example, page.name, "exec"), names)
         else:
@@ -65,3 +73,46 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
             assert anchor in {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}, anchor
+
+
+def public_functions():
+    """Those of the package and of an Archive, which need examples, and those of the types that users receive."""
+    named = [getattr(cbir, name) for name in cbir.__all__]
+    members = {kind: inspect.getmembers(kind, inspect.isfunction) for kind in filter(inspect.isclass, named)}
+    methods = {kind: [each for name, each in found if name[0] != "_"] for kind, found in members.items()}
+    main = [*methods.pop(cbir.Archive), *filter(inspect.isfunction, named)]
+    return main, [each for found in methods.values() for each in found if each.__module__.startswith("cbir")]
+
+
+def test_public_functions_are_documented_and_their_hints_resolve():
+    main, others = public_functions()
+    for function in main + others:
+        hints, text = typing.get_type_hints(function), inspect.getdoc(function) or ""
+        assert text and "return" in hints, function
+        assert [name for name in hints if name != "return" and not re.search(rf"\b{name}\b", text)] == [], function
+        assert function in others or ">>>" in text, function
+
+
+def test_every_type_that_users_receive_is_exported():
+    def kinds(hint):
+        return {hint} if inspect.isclass(hint) else {kind for part in typing.get_args(hint) for kind in kinds(part)}
+
+    exported = [getattr(cbir, name) for name in cbir.__all__]
+    hints = [typing.get_type_hints(each)["return"] for functions in public_functions() for each in functions]
+    for kind in filter(inspect.isclass, exported):
+        hints += [hint for name, hint in typing.get_type_hints(kind).items() if name[0] != "_" and name != "search"]
+    ours = {kind for hint in hints for kind in kinds(hint) if kind.__module__.startswith("cbir.")}
+    assert [kind for kind in ours if kind not in exported] == []
+    assert cbir.__version__[0].isdigit()
+
+
+def test_docstring_examples_run(names):
+    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
+    main, others = public_functions()
+    for function in main + others:
+        runner.run(doctest.DocTestParser().get_doctest(function.__doc__ or "", names, function.__qualname__, None, 0))
+    assert (runner.failures, runner.tries > len(main)) == (0, True)
+
+
+def test_an_archive_can_be_iterated(names):
+    assert list(names["archive"]) == names["archive"].images()

@@ -9,6 +9,7 @@ import click
 
 from cbir.cli import adding, archives, curating, demo, graph, searching, serving
 from cbir.errors import Error
+from cbir.version import __version__
 
 _MODULES = demo, adding, searching, serving, graph, curating, archives
 
@@ -22,7 +23,7 @@ cbir = click.Group(
     help="Search medical images by what they show. Start with `cbir demo`.",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-click.version_option(package_name="hrag-cbir")(cbir)
+click.version_option(__version__)(cbir)
 
 
 def main() -> None:
