@@ -32,6 +32,8 @@ class Held:
 
 
 class HeldPool:
+    regions: Mapping[int, NDArray[np.intp]] | None = None
+
     def __init__(self, images: Sequence[Held], least: int = 0) -> None:
         """A shortlist is never shorter than `least`."""
         self.images, self.least = images, least

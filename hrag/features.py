@@ -147,7 +147,7 @@ class Relief(NamedTuple):
 
 
 PICTURE_RELIEF = Relief(reach=3 / 16, levelling=0.75, floor=1 / 32, grey=0.2, place=0.8)
-VOLUME_RELIEF = Relief(reach=3 / 16, levelling=0.75, floor=1 / 32, grey=0.2, place=0.8)
+VOLUME_RELIEF = PICTURE_RELIEF._replace(grey=1.0, place=0.5)
 _THICK = 1.5
 """A volume is not smoothed along an axis whose spacing is this many times the finest."""
 

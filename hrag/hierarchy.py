@@ -20,10 +20,7 @@ class Hierarchy(ABC):
     """Nested regions of a picture or a volume. A region is a number, and each attribute is an array indexed by it.
 
     In a volume, read voxels for pixels. x runs along the last axis, y along the one before it, and z along the first.
-    The examples of the methods use this tree, whose regions 0 to 5 are its pixels, and 6 and 7 the ones and the fives:
-
-    >>> import hrag
-    >>> tree = hrag.build([[1, 1, 5], [1, 9, 5]])
+    In the methods' examples, regions 0 to 5 are the pixels, 6 is the ones, 7 is the fives, and 8 is the root.
     """
 
     parent: np.ndarray
@@ -112,6 +109,8 @@ class Hierarchy(ABC):
         Args:
             region: its number.
 
+        >>> import hrag
+        >>> tree = hrag.build([[1, 1, 5], [1, 9, 5]])
         >>> tree.father(0)
         6
         """
@@ -123,6 +122,8 @@ class Hierarchy(ABC):
         Args:
             region: its number.
 
+        >>> import hrag
+        >>> tree = hrag.build([[1, 1, 5], [1, 9, 5]])
         >>> tree.sons(6).tolist()
         [0, 1, 3]
         """
@@ -135,6 +136,8 @@ class Hierarchy(ABC):
         Args:
             region: its number.
 
+        >>> import hrag
+        >>> tree = hrag.build([[1, 1, 5], [1, 9, 5]])
         >>> tree.mask(7).tolist()
         [[False, False, True], [False, False, True]]
         """
@@ -146,6 +149,8 @@ class Hierarchy(ABC):
         Args:
             mask: booleans of the image's shape.
 
+        >>> import hrag
+        >>> tree = hrag.build([[1, 1, 5], [1, 9, 5]])
         >>> tree.overlaps([[1, 1, 0], [1, 1, 0]])[6:].round(2).tolist()
         [0.75, 0.0, 0.67]
         """
@@ -158,6 +163,8 @@ class Hierarchy(ABC):
         Args:
             region: its number.
 
+        >>> import hrag
+        >>> tree = hrag.build([[1, 1, 5], [1, 9, 5]])
         >>> tree.neighbors(7).tolist()
         [4, 6]
         """
@@ -175,6 +182,8 @@ class Hierarchy(ABC):
 
         A full tree has far more of these than it has regions: prune it first, or ask `neighbors` for one region.
 
+        >>> import hrag
+        >>> tree = hrag.build([[1, 1, 5], [1, 9, 5]])
         >>> tree.neighbor_pairs()[-3:].tolist()
         [[4, 6], [4, 7], [6, 7]]
         """
@@ -191,6 +200,8 @@ class Hierarchy(ABC):
             count: the most regions wanted.
             iteration: or else the number of iterations, from 0.
 
+        >>> import hrag
+        >>> tree = hrag.build([[1, 1, 5], [1, 9, 5]])
         >>> tree.partition(count=3).tolist()
         [[6, 6, 7], [6, 4, 7]]
         """
@@ -221,6 +232,8 @@ class Hierarchy(ABC):
         Args:
             values: an array of the image's shape, with any channels last.
 
+        >>> import hrag
+        >>> tree = hrag.build([[1, 1, 5], [1, 9, 5]])
         >>> tree.sums([[1, 1, 5], [1, 9, 5]])[6:].tolist()
         [3, 10, 22]
         """
@@ -242,6 +255,8 @@ class Hierarchy(ABC):
             extra: descriptors of your own, by name. Each is called for every region with its mask and the values,
                 both cut to its box. On a full tree, `sums` is the fast way to any descriptor that adds up.
 
+        >>> import hrag
+        >>> tree = hrag.build([[1, 1, 5], [1, 9, 5]])
         >>> tree.describe([[1, 1, 5], [1, 9, 5]])["mean"][6:8].tolist()
         [1.0, 5.0]
         """
@@ -256,6 +271,8 @@ class Hierarchy(ABC):
             attributes: what nodes get besides `iteration` and `area`, such as the result of `describe`.
             neighbors: also lead an edge of `kind="neighbor"` from the lower to the higher of every two neighbours.
 
+        >>> import hrag
+        >>> tree = hrag.build([[1, 1, 5], [1, 9, 5]])
         >>> list(tree.to_networkx().successors(7))
         [2, 5]
         """

@@ -26,9 +26,14 @@ class Matching(NamedTuple):
 def match(first: ArrayLike, second: ArrayLike, gains: ArrayLike, at: tuple[int, int] = (0, 0)) -> Matching:
     """The matching of greatest gain between two trees, or between their subtrees under the nodes `at`.
 
-    Each tree is an array of fathers, such as `Regions.parent`: node 0 is the root and its own father, and every other
-    node follows its father. `gains[i, j]` is what pairing `i` with `j` earns; a pair that earns nothing is left out.
     With n and m nodes and at most d sons, the cost is O(n m d).
+
+    Args:
+        first: an array of fathers, such as `Regions.parent`. Node 0 is the root and its own father, and every other
+            node follows its father.
+        second: another such tree.
+        gains: `gains[i, j]` is what pairing `i` with `j` earns. A pair that earns nothing is left out.
+        at: the root of the subtree to match in each tree.
 
     >>> match([0, 0, 1], [0, 0], [[3, 0], [0, 1], [0, 2]]).pairs.tolist()
     [[0, 0], [2, 1]]
@@ -64,6 +69,15 @@ def match_gains(first: ArrayLike, second: ArrayLike, gains: ArrayLike) -> tuple[
 
     The first table is for whole subtrees. The second leaves out their two roots, so that adding `gains` to it gives
     the best matching in which the roots are paired.
+
+    Args:
+        first: an array of fathers, as for `match`.
+        second: another such tree.
+        gains: what pairing each node of the first with each node of the second earns.
+
+    >>> trees, forests = match_gains([0, 0, 1], [0, 0], [[3, 0], [0, 1], [0, 2]])
+    >>> float(trees[0, 0]), float(forests[0, 0])
+    (5.0, 2.0)
     """
     return _solve(*_checked(first, second, gains))
 

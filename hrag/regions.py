@@ -30,6 +30,8 @@ class Prunable(Hierarchy):
         Args:
             count: the most regions to keep.
 
+        >>> import hrag
+        >>> tree = hrag.build([[1, 1, 5], [1, 9, 5]])
         >>> tree.strongest(3)[1].tolist()
         [8, 6, 4]
         """
@@ -41,6 +43,8 @@ class Prunable(Hierarchy):
         Args:
             keep: a boolean for each region.
 
+        >>> import hrag
+        >>> tree = hrag.build([[1, 1, 5], [1, 9, 5]])
         >>> tree.select(tree.area > 1)[1].tolist()
         [8, 6, 7]
         """

@@ -1,5 +1,3 @@
-"""The version of the installed distribution."""
+"""The version of the distribution, hrag-cbir."""
 
-from importlib.metadata import version
-
-__version__ = version("hrag-cbir")
+__version__ = "0.1.0"

@@ -18,7 +18,7 @@ import hrag
 from benchmarks.data import DATA
 from benchmarks.disturbances import Warp, degrade
 from benchmarks.memory import pictures
-from cbir.methods.subtree import declaration, record
+from cbir.methods.subtree import declaration, description
 from cbir.methods.subtree.measuring import measure
 from cbir.methods.subtree.model import Model, Projection
 from cbir.methods.subtree.texture import textures
@@ -124,7 +124,7 @@ def fit(samples: Sequence[list[View]]) -> Model:
         sights = np.array(roots)
         first, second = (sights[:, side].reshape(-1, words.size) for side in np.nonzero(1 - np.eye(COPIES + 1)))
         of_images.add(first, second, np.ones(len(first)))
-    region = of_regions.solve(record.DESCRIPTOR, shrinkage=0.5, equal=True)
+    region = of_regions.solve(description.DESCRIPTOR, shrinkage=0.5, equal=True)
     return Model(space, words, region, of_images.solve(SUMMARY, shrinkage=0.3, equal=False))
 
 

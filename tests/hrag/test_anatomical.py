@@ -5,8 +5,7 @@ import hrag
 
 
 def best_overlap(regions, truth):
-    common = regions.sums(truth)
-    return (common / (regions.area + truth.sum() - common)).max()
+    return regions.overlaps(truth).max()
 
 
 @pytest.mark.parametrize("noise", [0, 8])

@@ -20,26 +20,31 @@ def cost(criterion, values, a, b, border):
     )
     size = Fraction(len(a) * len(b), len(a) + len(b))
     if criterion == "boundary":
-        return distance * (size * Fraction(sum(border), len(border)) ** 2 / len(border)) ** 2
+        length = sum(face for face, _ in border)
+        return distance * (size * Fraction(sum(face * steep for face, steep in border), length) ** 2 / length) ** 2
     return distance * size if criterion == "ward" else distance
 
 
-def oracle(image, criterion, threshold=0, leaves=None):
+def oracle(image, criterion, threshold=0, leaves=None, spacing=None):
     """Every region as a set of pixels, with the iteration that made it."""
-    image = np.atleast_3d(image)
-    height, width, channels = image.shape
-    values = [[Fraction(value) for value in pixel] for pixel in image.reshape(-1, channels).tolist()]
-    evidence = building._evidence(features.quantise(image)).ravel().tolist()
-    sides = [(p, p + 1) for p in range(height * width) if (p + 1) % width]
-    sides += [(p, p + width) for p in range((height - 1) * width)]
-    leaves = np.arange(height * width) if leaves is None else leaves.ravel()
+    image = features.checked(image, "image", spacing)
+    values = [[Fraction(value) for value in pixel] for pixel in image.reshape(-1, image.shape[-1]).tolist()]
+    evidence = building._evidence(features.quantise(image), spacing).ravel().tolist()
+    number = {place: p for p, place in enumerate(np.ndindex(image.shape[:-1]))}
+    sides = [
+        (p, number[after], 1 / Fraction(step))
+        for place, p in number.items()
+        for axis, step in enumerate(spacing or (1, 1))
+        if (after := (*place[:axis], place[axis] + 1, *place[axis + 1 :])) in number
+    ]
+    leaves = np.arange(len(number)) if leaves is None else leaves.ravel()
     owner = [frozenset(np.flatnonzero(leaves == leaf).tolist()) for leaf in leaves]
     made, step = dict.fromkeys(owner, 0), 0
     while len(set(owner)) > 1:
         borders = {}
-        for p, q in sides:
+        for p, q, face in sides:
             if owner[p] != owner[q]:
-                borders.setdefault(frozenset([owner[p], owner[q]]), []).append(evidence[p] + evidence[q])
+                borders.setdefault(frozenset([owner[p], owner[q]]), []).append((face, evidence[p] + evidence[q]))
         close = [pair for pair in borders if threshold and not step and cost("mean", values, *pair, []) <= threshold**2]
         if not close:
             costs = {pair: cost(criterion, values, *pair, border) for pair, border in borders.items()}
@@ -138,6 +143,21 @@ def test_basins_merge_by_the_same_rule(criterion):
         assert regions_of(tree) == oracle(image, criterion, leaves=tree.labels)
 
 
+@pytest.mark.parametrize("criterion", CRITERIA)
+@pytest.mark.parametrize("spacing", [(1, 1, 1), (4, 1, 0.5)])
+def test_a_volume_equals_the_oracle(criterion, spacing, monkeypatch):
+    for seed in range(16):
+        random = np.random.default_rng(seed)
+        monkeypatch.setattr(loop, "MANY", 2 if seed % 2 else 64)
+        voxels = random.integers(0, random.choice([2, 5, 40]), (*random.integers(1, 5, 3), random.choice([1, 2])))
+        tree = hrag.build(voxels, voxels, criterion, spacing=spacing)
+        assert regions_of(tree) == oracle(voxels, criterion, spacing=spacing), seed
+    voxels = random.integers(0, 50, (5, 6, 6))
+    tree = hrag.build(voxels, criterion=criterion, leaves="basins", spacing=spacing)
+    assert 5 < tree.labels.max() < voxels.size / 2
+    assert regions_of(tree) == oracle(voxels, criterion, leaves=tree.labels, spacing=spacing)
+
+
 def test_floats_equal_the_oracle():
     for seed in range(10):
         image = np.random.default_rng(seed).normal(size=(6, 6)) * 10.0 ** (60 * seed - 300)
@@ -175,6 +195,12 @@ def test_pixels_come_first_and_fathers_follow_their_sons():
         ({"features": "gray"}, ValueError, "one of grey"),
         ({"features": np.zeros((3, 3))}, ValueError, "height and width"),
         ({"criterion": "median"}, ValueError, "one of mean"),
+        ({"pixels": np.arange(20).reshape(2, 2, 5)}, ValueError, "give its spacing="),
+        ({"spacing": (1, 1, 1)}, ValueError, "depth, height, width"),
+        ({"spacing": (1, 1)}, ValueError, "three positive"),
+        ({"spacing": (1, 0, 1)}, ValueError, "three positive"),
+        ({"spacing": (1, np.nan, 1)}, ValueError, "three positive"),
+        ({"pixels": [[[1, 2]]], "spacing": (1, 1, 1), "features": "blobworld"}, ValueError, "describes pictures"),
         ({"leaves": "tiles"}, ValueError, "one of pixels"),
         ({"threshold": np.nan}, ValueError, "distance"),
         ({"threshold": 1, "leaves": "basins"}, ValueError, "leaves='pixels'"),

@@ -1,12 +1,12 @@
 """Comparing two described trees: whole against whole, and a marked subtree against every subtree of the other."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cbir.boxes import overlap
-from cbir.methods.subtree.record import Tree, kept_tree
+from cbir.methods.subtree.description import Tree, kept_tree
 from hrag.matching import match, match_gains
 from hrag.regions import strongest
 
@@ -16,6 +16,8 @@ SUMMARY_SHARE = 0.4
 """The part of a whole image's score that the two roots earn by their summaries."""
 ANCHORS = 3
 """A mark seldom is one region, so this many of those that fit it best are tried as the marked subtree's root."""
+LEAST_FIT = 0.5
+"""An anchor must fit at least this share as well as the best one."""
 DESCENDANTS = 8
 """The largest so many regions under an anchor take part."""
 DESCENDANTS_WEIGHT = 0.25
@@ -73,7 +75,7 @@ class MarkedTree:
         self.tree, self.box = tree, box
         best = np.argsort(-fits, kind="stable")[:ANCHORS]
         nodes, parent, weights, anchors = [0], [0], [0.0], []
-        for anchor in best[fits[best] >= fits[best[0]] / 2]:
+        for anchor in best[fits[best] >= fits[best[0]] * LEAST_FIT]:
             members, fathers = _subtree(tree, anchor)
             shares = np.sqrt(tree.area[members] / tree.area[anchor])
             shares[1:] *= DESCENDANTS_WEIGHT / max(shares[1:].sum(), 1)
@@ -83,17 +85,17 @@ class MarkedTree:
             weights += list(shares / shares.sum() * np.sqrt(fits[anchor] / fits[best[0]]))
         self.nodes, self.parent, self.weights, self.anchors = map(np.array, (nodes, parent, weights, anchors))
 
-    def locate(self, other: Tree, near: Floats | None = None) -> Place:
-        """The subtree that best matches an anchor's, and the mark carried over to it. It must meet the box `near`."""
+    def locate(self, other: Tree, allowed: NDArray[np.bool_] | None = None) -> Place:
+        """The subtree that best matches an anchor's, among the `allowed` nodes, and the mark carried over to it."""
         gains = self._gains(other)
         below = match_gains(self.parent, other.parent, gains)[1][self.anchors]
         scores = gains[self.anchors] + below * self._discounts(other)[self.anchors]
-        if near is not None:
-            scores *= overlap(near, other.boxes) > 0
+        if allowed is not None:
+            scores[:, ~allowed] = -1
         which, node = divmod(int(scores.argmax()), scores.shape[1])
-        source, target = self.tree.boxes[self.nodes[self.anchors[which]]], other.boxes[node]
-        half = (target[2:] - target[:2]) / 2 * np.sqrt(_area(self.box) / _area(source))
-        centre = (target[:2] + target[2:]) / 2
+        source, (start, end) = self.tree.boxes[self.nodes[self.anchors[which]]], other.boxes[node].reshape(2, -1)
+        half = (end - start) / 2 * (_size(self.box) / _size(source)) ** (1 / len(start))
+        centre = (start + end) / 2
         box = np.concatenate([centre - half, centre + half]).clip(0, 1)
         return Place(scores[which, node], box, self.anchors[which], node)
 
@@ -116,8 +118,9 @@ class MarkedTree:
         return np.sqrt(np.minimum(self.tree.area[self.nodes, None] / other.area, 1))
 
 
-def _area(box: Floats) -> Floats:
-    return (box[2] - box[0]) * (box[3] - box[1])
+def _size(box: Floats) -> float:
+    start, end = box.reshape(2, -1)
+    return math.prod((end - start).tolist())
 
 
 def _subtree(tree: Tree, anchor: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

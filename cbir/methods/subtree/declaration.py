@@ -27,4 +27,4 @@ FEATURES = [
     Feature("tree", Kept.BLOB, ("described",), attrgetter("packed")),
     Feature("region_features", Kept.REGION_PROPERTIES, ("described",), lambda tree: {"features": tree.features}),
 ]
-METHODS = [Method("subtree", query, "Region trees", _comparison) for query in ("image", "mark")]
+METHODS = [Method("subtree", query, "Region trees", _comparison) for query in ("image", "mark", "volume")]

@@ -11,6 +11,9 @@ from cbir.methods.subtree.declaration import MODEL
 
 Floats = NDArray[np.float32]
 
+TINY = np.float32(1e-12)
+"""Added to a length, so that a vector of zeros can be divided by it."""
+
 
 class Projection(NamedTuple):
     mean: Floats
@@ -41,4 +44,4 @@ def shipped() -> Model:
 
 
 def unit(rows: Floats) -> Floats:
-    return rows / np.sqrt(np.einsum("...i,...i", rows, rows) + np.float32(1e-12))[..., None]
+    return rows / np.sqrt(np.einsum("...i,...i", rows, rows) + TINY)[..., None]

@@ -38,8 +38,7 @@ def images():
 
 
 def marks(image):
-    common = image.regions.sums(disc((40, 50)))
-    region = int(np.argmax(common / (image.regions.area + common[0] - common)))
+    region = int(image.regions.overlaps(disc((40, 50))).argmax())
     box = box_round((40, 50))
     return {"box": Mark(box), "mask": Mark(box, disc((40, 50))), "region": Mark(box, region=region)}
 
@@ -81,6 +80,19 @@ def test_the_explanation_pairs_stored_regions_and_adds_up(images, kind):
         for b in parts:
             inside = a.query_region <= b.query_region < ours.end[a.query_region]
             assert inside == (a.region <= b.region < theirs.end[a.region])
+
+
+def test_results_are_among_the_regions_that_the_user_chose(images):
+    query, pool = Example(images[0], marks(images[0])["mask"]), HeldPool(images[:3])
+    the_disc = int(images[1].regions.overlaps(disc((100, 49))).argmax())
+    pool.regions = {0: np.array([5, 200]), 1: np.array([0, 3, the_disc]), 2: np.array([999])}
+    ranking = subtree.rank([query], [], pool)
+    found = dict(zip(ranking.rows.tolist(), ranking.regions.tolist(), strict=True))
+    assert found in ({0: 5, 1: the_disc}, {0: 200, 1: the_disc})
+    for row, box, region, score in zip(ranking.rows, ranking.boxes, ranking.regions, ranking.scores, strict=True):
+        np.testing.assert_allclose(box, images[row].regions.boxes[region] / SIDE, atol=1 / 255)
+        parts = subtree.explain(query, Example(images[row], Mark(tuple(box), region=region)))
+        assert sum(part.weight for part in parts) == pytest.approx(score, abs=1e-6)
 
 
 def test_a_score_does_not_depend_on_the_rest_of_the_pool(images, monkeypatch):

@@ -4,7 +4,7 @@ from scipy.ndimage import gaussian_filter
 
 import hrag
 from cbir.methods import subtree as subtrees
-from cbir.methods.subtree import Tree, measuring, record, texture
+from cbir.methods.subtree import Tree, description, measuring, texture
 from cbir.methods.subtree.model import shipped, unit
 
 
@@ -35,10 +35,10 @@ def test_the_packed_trees_are_the_strongest_regions(count):
     regions, found = described(grey, count)
     assert len(found.packed) <= 10_000
     assert found.summary.nbytes <= 512
-    assert (found.features.shape, found.features.dtype) == ((len(regions), record.FEATURES), np.float32)
+    assert (found.features.shape, found.features.dtype) == ((len(regions), description.FEATURES), np.float32)
     model = shipped()
     exact = unit(model.region(measuring.measure(grey, regions, model.texture, model.words)))
-    for tree, most in ((Tree.fine(found.packed), record.FINE), (Tree.coarse(found.packed), record.COARSE)):
+    for tree, most in ((Tree.fine(found.packed), description.FINE), (Tree.coarse(found.packed), description.COARSE)):
         pruned, numbers = regions.strongest(most)
         assert dict(zip(tree.numbers, tree.numbers[tree.parent], strict=True)) == dict(
             zip(numbers, numbers[pruned.parent], strict=True)
@@ -78,5 +78,6 @@ def test_pooling_equals_a_sum_over_each_regions_pixels():
 
 def test_a_region_is_measured_with_its_neighbours():
     own = np.array([[1], [2], [4], [8]], np.float32)
-    around = measuring._around(own, np.array([[1, 2], [1, 3]]), np.zeros(4, np.intp), np.array([9.0, 1, 1, 3]))
-    np.testing.assert_allclose(around.ravel(), [1, (4 + 3 * 8) / 4, 2, 2], atol=0.01)
+    labels = np.array([[2, 1, 3, 3, 3, 3, 3, 3, 3, 3, 3]], np.uint16)
+    regions = hrag.Regions(np.zeros(4, np.int32), np.array([1, 0, 0, 0], np.int32), labels, np.ones(4, np.float32))
+    np.testing.assert_allclose(measuring.around(own, regions).ravel(), [1, (4 + 3 * 8) / 4, 2, 2], atol=0.01)
