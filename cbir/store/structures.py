@@ -4,7 +4,7 @@ The picture or volume is the *owner*. It HAS a Structure or LACKS an Absence, at
 are kept in Outline nodes, one for each image that the structure crosses, so they outlast any change to a volume.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -14,6 +14,8 @@ from cbir.store.connection import Connection
 
 Kind = Literal["Image", "Volume"]
 KINDS: tuple[Kind, ...] = ("Image", "Volume")
+Planes = dict[tuple[str, int], bytes]
+"""Packed pixels by image id. A file's blank slice has no image, so it goes by the nearest one and its offset from it."""
 Source = Literal["drawn", "found", "accepted", "rejected"]
 MEASURES = (
     *("area_mm2", "perimeter_mm", "volume_ml", "width_mm", "height_mm", "depth_mm", "mean"),
@@ -22,7 +24,7 @@ MEASURES = (
 _LABELS = {True: ("HAS", "Structure"), False: ("LACKS", "Absence")}
 _STAMP = "coalesce(CASE WHEN o:Volume THEN o.stamp ELSE toString(o.spacing_x) + ' ' + toString(o.spacing_y) END, '')"
 """Of the owner `o`: it changes with whatever the measures rest on."""
-_EITHER = "CALL () {{ MATCH (s:Structure) {0} RETURN s UNION ALL MATCH (s:Absence) {0} RETURN s }}"
+EITHER = "CALL () {{ MATCH (s:Structure) {0} RETURN s UNION ALL MATCH (s:Absence) {0} RETURN s }}"
 _DELETE = "CALL (s) { MATCH (s)-[:DATA]->(d:Outline) DETACH DELETE d } DETACH DELETE s"
 
 
@@ -55,7 +57,11 @@ class Entry:
 
     @property
     def version(self) -> str:
-        return f"{self.source}-{self.checksum}"
+        return version(self.source, self.checksum)
+
+
+def version(source: str, checksum: str) -> str:
+    return f"{source}-{checksum}"
 
 
 @dataclass(frozen=True)
@@ -69,11 +75,11 @@ class Held:
 @dataclass(frozen=True)
 class Written:
     entry: Entry
-    planes: dict[str, bytes] | None = field(repr=False)
-    """By image id. None leaves those that are stored."""
-    measures: dict[str, float | None] = field(default_factory=dict)
-    covers: dict[str, float] = field(default_factory=dict)
-    """By region id, the share of that region which it covers."""
+    planes: Planes | None = field(repr=False)
+    """None leaves those that are stored."""
+    measures: dict[str, Any] = field(default_factory=dict)
+    covers: dict[str, float] | None = None
+    """By region id, the share of that region which it covers. None leaves what is stored."""
 
 
 @dataclass(frozen=True)
@@ -101,38 +107,40 @@ def held(reader: Connection | graph.Transaction, kind: Kind, owners: Sequence[st
     return {owner: Held(stamp, {node["name"]: _entry(node) for node in nodes}) for owner, stamp, nodes in rows}
 
 
-def planes(connection: Connection, ids: Sequence[str]) -> dict[str, dict[str, bytes]]:
-    """For each structure's id, its packed pixels by image id."""
-    query = f"""{_EITHER.format("WHERE s.id IN $ids")}
-        RETURN s.id, COLLECT {{ MATCH (s)-[:DATA]->(d:Outline) RETURN [d.image, d.mask] }}"""
-    return {name: dict(pairs) for name, pairs in connection.rows(query, ids=list(ids))} if ids else {}
+def planes(connection: Connection, ids: Sequence[str]) -> dict[str, Planes]:
+    """By structure id."""
+    query = f"""{EITHER.format("WHERE s.id IN $ids")}
+        RETURN s.id, COLLECT {{ MATCH (s)-[:DATA]->(d:Outline) RETURN [d.image, d.offset, d.mask] }}"""
+    rows = connection.rows(query, ids=list(ids)) if ids else []
+    return {each: {(image, offset): mask for image, offset, mask in found} for each, found in rows}
 
 
 def owner_of(connection: Connection, structure: str) -> tuple[Kind, str, str] | None:
     """The kind and id of a structure's owner, and its name there."""
-    query = f"{_EITHER.format('WHERE s.id = $id')} MATCH (o)-[:HAS|LACKS]->(s) RETURN o:Volume, o.id, s.name"
+    query = f"{EITHER.format('WHERE s.id = $id')} MATCH (o)-[:HAS|LACKS]->(s) RETURN o:Volume, o.id, s.name"
     return next(((KINDS[volume], *rest) for volume, *rest in connection.rows(query, id=structure)), None)
 
 
-def examples(connection: Connection) -> list[tuple[Kind, str, str, Entry]]:
-    """All that a person drew, accepted or declared absent, with each owner's kind, id and stamp; the latest first."""
-    query = f"""{_EITHER.format("WHERE s.source IN ['drawn', 'accepted']")} MATCH (o:Image|Volume)-[:HAS|LACKS]->(s)
-        RETURN o:Volume, o.id, {_STAMP}, properties(s) ORDER BY s.revision DESC, o.path, o.frame, o.id, s.name"""
-    return [(KINDS[volume], owner, stamp, _entry(node)) for volume, owner, stamp, node in connection.rows(query)]
+def examples(connection: Connection) -> list[tuple[Kind, str, Entry]]:
+    """All that a person drew, accepted or declared absent, with each owner's kind and id; the latest first."""
+    query = f"""{EITHER.format("WHERE s.source IN ['drawn', 'accepted']")} MATCH (o:Image|Volume)-[:HAS|LACKS]->(s)
+        RETURN o:Volume, o.id, properties(s) ORDER BY s.revision DESC, o.path, o.frame, o.id, s.name"""
+    return [(KINDS[volume], owner, _entry(node)) for volume, owner, node in connection.rows(query)]
 
 
 def settled(connection: Connection, kind: Kind, keys: Mapping[str, str]) -> dict[str, list[str]]:
     """By owner, the names that a person has judged, or that were looked for with these very examples."""
     wanted = "WHERE s.name IN $names AND (s.source <> 'found' OR s.learned_from = $keys[s.name])"
-    query = f"""{_EITHER.format(wanted)} MATCH (o:{kind})-[:HAS|LACKS]->(s) RETURN o.id, collect(s.name)"""
+    query = f"""{EITHER.format(wanted)} MATCH (o:{kind})-[:HAS|LACKS]->(s) RETURN o.id, collect(s.name)"""
     return dict(map(tuple, connection.rows(query, names=list(keys), keys=dict(keys))))
 
 
-def measures(connection: Connection, kind: Kind, names: Collection[str]) -> dict[str, dict[str, dict[str, Any]]]:
-    """By owner and by name, the properties of the structures that have these names."""
-    query = f"""MATCH (o:{kind})-[:HAS]->(s:Structure) WHERE s.name IN $names RETURN o.id, collect(properties(s))"""
-    rows = connection.rows(query, names=list(names))
-    return {owner: {node["name"]: node for node in nodes} for owner, nodes in rows}
+def measures(connection: Connection, kind: Kind, owner: str | None = None) -> dict[str, dict[str, dict[str, Any]]]:
+    """By owner and by name, what a search compares of every structure, or of one owner's."""
+    keys = ("area_mm2", "volume_ml", "share", "elongation", "compactness", "brightness", "upright_box")
+    match = f"MATCH (o:{kind}{' {id: $owner}' if owner else ''})-[:HAS]->(s:Structure)"
+    rows = connection.rows(f"{match} RETURN o.id, collect([s.name, [key IN $keys | s[key]]])", owner=owner, keys=keys)
+    return {each: {name: dict(zip(keys, values, strict=True)) for name, values in found} for each, found in rows}
 
 
 def save(transaction: graph.Transaction, changes: Sequence[Change]) -> list[Change]:
@@ -171,9 +179,9 @@ def _write(transaction: graph.Transaction, kind: Kind, present: bool, changes: S
         {
             "owner": change.owner,
             "node": vars(new.entry) | new.measures | {"stamp": change.before.stamp},
-            "revision": None if new.planes is None else transaction.state.revision,
-            "planes": None if new.planes is None else list(map(list, new.planes.items())),
-            "covers": list(map(list, new.covers.items())),
+            "revision": transaction.state.revision if new.entry != change.before.entries.get(new.entry.name) else None,
+            "planes": None if new.planes is None else [[*key, mask] for key, mask in new.planes.items()],
+            "covers": None if new.covers is None else list(map(list, new.covers.items())),
         }
         for change in changes
         for new in change.written
@@ -185,9 +193,9 @@ def _write(transaction: graph.Transaction, kind: Kind, present: bool, changes: S
         SET s += row.node, s.revision = coalesce(row.revision, s.revision)
         WITH s, row
         CALL (s, row) {{ MATCH (s)-[:DATA]->(d:Outline) WHERE row.planes IS NOT NULL DETACH DELETE d }}
-        FOREACH (plane IN row.planes | CREATE (s)-[:DATA]->(:Outline {{image: plane[0], mask: plane[1]}}))"""
+        FOREACH (p IN row.planes | CREATE (s)-[:DATA]->(:Outline {{image: p[0], offset: p[1], mask: p[2]}}))"""
     links = """ WITH s, row
-        CALL (s) { MATCH (s)-[old:COVERS]->(:Region) DELETE old }
+        CALL (s) { MATCH (s)-[old:COVERS]->(:Region) WHERE row.covers IS NOT NULL DELETE old }
         CALL (s, row) {
             UNWIND row.covers AS cover MATCH (r:Region {id: cover[0]}) CREATE (s)-[:COVERS {share: cover[1]}]->(r)
         }
@@ -215,7 +223,7 @@ def _relate(transaction: graph.Transaction, kind: Kind, changes: Sequence[Change
 
 def outdated(connection: Connection) -> list[tuple[Kind, str]]:
     """The owners whose spacing or slices have changed since they were measured."""
-    query = f"""{_EITHER.format("")} MATCH (o:Image|Volume)-[:HAS|LACKS]->(s)
+    query = f"""{EITHER.format("")} MATCH (o:Image|Volume)-[:HAS|LACKS]->(s)
         WHERE NOT coalesce(s.stamp = {_STAMP}, false) AND (s:Structure OR o:Volume) RETURN DISTINCT o:Volume, o.id"""
     return [(KINDS[volume], owner) for volume, owner in connection.rows(query)]
 
@@ -234,13 +242,8 @@ def delete_on(transaction: graph.Transaction, image_ids: Sequence[str]) -> None:
     )
 
 
-_OWNERLESS = _EITHER.format("WHERE NOT EXISTS { (:Image|Volume)-[:HAS|LACKS]->(s) }")
+_OWNERLESS = EITHER.format("WHERE NOT EXISTS { (:Image|Volume)-[:HAS|LACKS]->(s) }")
 _HOMES = "MATCH (s)-[:DATA]->(d:Outline) MATCH (v:Volume)-[:SLICE]->(:Image {id: d.image})"
-
-
-def has_strays(connection: Connection) -> bool:
-    """Whether `sweep` can give a structure a volume again."""
-    return bool(connection.value(f"{_OWNERLESS} {_HOMES} RETURN true LIMIT 1"))
 
 
 def sweep(transaction: graph.Transaction) -> None:
@@ -253,24 +256,27 @@ def sweep(transaction: graph.Transaction) -> None:
         DETACH DELETE d"""
     )
     transaction.run(
-        f"{_OWNERLESS} WITH s WHERE s:Absence OR s.source = 'found' OR NOT EXISTS {{ (s)-[:DATA]->() }} {_DELETE}"
+        """MATCH (v:Volume)-[link:HAS|LACKS]->(s:Structure|Absence) WHERE NOT coalesce(s.stamp = v.stamp, false)
+        AND NOT EXISTS { MATCH (s)-[:DATA]->(d) MATCH (:Image {id: d.image})<-[:SLICE]-(v) } DELETE link"""
     )
-    homes = f"{_OWNERLESS} {_HOMES} WITH s, v, count(*) AS n ORDER BY n DESC RETURN s.id, s.name, head(collect(v.id))"
-    for stray, name, volume in transaction.run(homes):
-        _rehome(transaction, stray=stray, name=name, volume=volume)
+    transaction.run(f"{_OWNERLESS} WITH s WHERE s.source = 'found' OR NOT EXISTS {{ (s)-[:DATA]->() }} {_DELETE}")
+    homes = f"""{_OWNERLESS} {_HOMES} WITH s, v, count(*) AS slices ORDER BY slices DESC, v.id
+        RETURN s.id, s.name, s:Structure, head(collect(v.id))"""
+    for stray, name, present, volume in transaction.run(homes):
+        _rehome(transaction, present, stray=stray, name=name, volume=volume)
 
 
-def _rehome(transaction: graph.Transaction, **which: str) -> None:
+def _rehome(transaction: graph.Transaction, present: bool, **which: str) -> None:
     """If a person outlined that name on the volume's other slices, the two outlines become one."""
-    there = "MATCH (v:Volume {id: $volume})-[:HAS|LACKS]->(s:Structure|Absence {name: $name})"
+    there = "MATCH (:Volume {id: $volume})-[:HAS|LACKS]->(s:Structure|Absence {name: $name})"
     transaction.run(f"{there} WHERE s:Absence OR s.source = 'found' {_DELETE}", **which)
+    stray = f"{EITHER.format('WHERE s.id = $stray')} WITH s WHERE NOT EXISTS {{ ()-[:HAS|LACKS]->(s) }}"
+    moved = "CALL (s, kept) { MATCH (s:Structure)-[link:DATA]->(d) CREATE (kept)-[:DATA]->(d) DELETE link }"
     transaction.run(
-        """MATCH (v:Volume {id: $volume}), (stray:Structure {id: $stray})
-        WHERE NOT EXISTS { (:Volume)-[:HAS]->(stray) }
-        CALL (v, stray) {
-            MATCH (v)-[:HAS]->(s:Structure {name: $name}) MATCH (s)-[link:DATA]->(d:Outline)
-            CREATE (stray)-[:DATA]->(d) DELETE link WITH DISTINCT s DETACH DELETE s
-        }
-        CREATE (v)-[:HAS]->(stray) SET stray.stamp = null""",
+        f"""{stray} MATCH (:Volume {{id: $volume}})-[:HAS]->(kept:Structure {{name: $name}})
+        SET kept.stamp = null WITH s, kept {moved} {_DELETE}""",
         **which,
+    )
+    transaction.run(
+        f"{stray} MATCH (v:Volume {{id: $volume}}) CREATE (v)-[:{_LABELS[present][0]}]->(s) SET s.stamp = null", **which
     )
