@@ -1,0 +1,32 @@
+"""Bringing the graph of an earlier format to today's shape. Each step is safe to repeat."""
+
+from operator import methodcaller
+
+from cbir.database.folder import FORMAT
+from cbir.store import graph, schema
+from cbir.store.connection import Connection
+
+_BATCH = 500
+_FORMAT_1 = [
+    *("regions:ecffdbbb", "signature:6309c166", "vector:6309c166", "fingerprint:ecffdbbb"),
+    *("coarse_map:ecffdbbb", "fine_map:ecffdbbb", "pattern:ecffdbbb", "pattern_properties:58d877cd"),
+    *("tree_summary:f31afef3", "tree:f31afef3", "region_features:f31afef3"),
+]
+"""The versions that format 1 held without recording them. It read files otherwise, so its previews are not listed."""
+_FORMAT_1_DEEP = {"facebook/dinov2-small": ["deep:2f279e95"]}
+_FROM_1 = """
+MATCH (i:Image)-[:DATA]->(d) WHERE $start <= i.serial < $stop AND d.versions IS NULL
+SET d.coarse_map = d.places, d.fine_map = d.sketch, d.versions = $versions + coalesce($deep[coalesce(d.deep_model, '')], [])
+REMOVE d.places, d.sketch, d.deep_model
+"""
+
+
+def migrate(connection: Connection) -> None:
+    """The format is raised first, so that earlier code refuses the archive. Until the end it has no `models`."""
+    query = "MATCH (a:Archive) WHERE a.format < $format SET a.format = $format REMOVE a.models"
+    graph.write(connection, lambda transaction: transaction.run(query, format=FORMAT))
+    if connection.value("MATCH (a:Archive) RETURN a.models IS NULL"):
+        schema.define(connection)
+        for start in range(0, graph.state(connection).serials, _BATCH):
+            batch = {"start": start, "stop": start + _BATCH, "versions": _FORMAT_1, "deep": _FORMAT_1_DEEP}
+            graph.write(connection, methodcaller("run", _FROM_1, **batch))
