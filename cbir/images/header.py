@@ -2,13 +2,22 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from cbir.errors import UnreadableError
 
+if TYPE_CHECKING:
+    from cbir.images.geometry import Place
+
 MAX_PIXELS = 80_000_000
 """The most pixels in one frame."""
+MAX_SIDE = 100_000
+"""The most pixels along one side of a frame."""
 MAX_FRAMES = 20_000
 """The most frames in one file."""
+MILLIMETRES = {"m": 1000.0, "cm": 10.0, "mm": 1.0, "nm": 1e-6}
+MILLIMETRES |= dict.fromkeys(["um", "\u00b5m", "\u03bcm", "\\u00B5m", "micron", "microns"], 1e-3)
+"""The units of length that headers name."""
 
 CUT_SHORT = "the file is cut short; copy it again"
 
@@ -26,6 +35,12 @@ class Identity:
     series: str | None = None
     instance: str | None = None
     accession: str | None = None
+    name: str | None = None
+    """The patient's, as DICOM writes it: Family^Given."""
+    birth_date: str | None = None
+    """YYYYMMDD."""
+    sex: str | None = None
+    """M or F."""
 
     def __repr__(self) -> str:
         return "Identity(...)"
@@ -42,6 +57,12 @@ class Header:
     identity: Identity = field(default=Identity(), repr=False)
     position: float | None = None
     """Orders the files of one series: the instance number, or else the slice's position in mm."""
+    hounsfield: bool | None = None
+    """Whether its values are Hounsfield units, or None if only they can tell."""
+    loop: bool = False
+    """Whether its frames share a grey scale even if they have no place."""
+    places: tuple["Place | None", ...] = field(default=(), repr=False)
+    """Where each frame lies, or None for one that can be in no volume."""
 
     def __post_init__(self) -> None:
         check_size(self.width, self.height, self.frames)
@@ -55,6 +76,8 @@ def check_size(width: int, height: int, frames: int = 1) -> None:
         raise UnreadableError(
             f"{width:,} x {height:,} pixels are more than the limit of {MAX_PIXELS:,}; save a smaller copy"
         )
+    if max(width, height) > MAX_SIDE:
+        raise UnreadableError(f"a side of {max(width, height):,} pixels is more than the limit of {MAX_SIDE:,}")
     if frames > MAX_FRAMES:
         raise UnreadableError(f"{frames:,} frames are more than the limit of {MAX_FRAMES:,}; split the file")
 

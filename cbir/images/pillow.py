@@ -1,16 +1,15 @@
-"""PNG, JPEG and the other everyday formats, through Pillow."""
+"""PNG, JPEG and the other common formats, through Pillow."""
 
 from contextlib import suppress
-from typing import BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image
 
 from cbir.errors import UnreadableError
+from cbir.images.files import Opened
 from cbir.images.header import MAX_PIXELS, Header, check_size
 from cbir.images.picture import Frame
-from cbir.images.samples import is_sideways, upright
-from cbir.settings import Settings
+from cbir.images.planes import exif_turn
 
 _ANIMATED = ("GIF", "PNG", "WEBP", "AVIF")
 """The further pictures of other formats, such as a camera's MPO, are thumbnails and depth maps."""
@@ -20,8 +19,8 @@ _PNG_DEPTH_OFFSET = 24
 class Reader:
     """A still picture, or the frames of an animation."""
 
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
+    def __init__(self, source: Opened) -> None:
+        self._file = file = source.file
         start = file.read(_PNG_DEPTH_OFFSET + 1)
         try:
             self._image = image = Image.open(file)
@@ -33,13 +32,16 @@ class Reader:
         deep_png = image.format == "PNG" and start[-1] == 16 and image.mode != "I;16" and frames == 1
         self._deep = deep_png or (image.format == "JPEG2000" and image.mode in ("I;16", "LA", "RGB", "RGBA"))
         # To look further for a PNG's EXIF, Pillow would decode the pixels.
-        sideways = (image.format != "PNG" or "exif" in image.info) and is_sideways(self._orientation())
-        width, height = image.size[::-1] if sideways else image.size
+        orientation = self._orientation() if image.format != "PNG" or "exif" in image.info else None
+        width, height = exif_turn(orientation).order(image.size)
         self.header = Header(frames, width, height)
 
-    def frame(self, number: int, settings: Settings) -> Frame:
+    def place(self, number: int) -> None:
+        return None
+
+    def frame(self, number: int) -> Frame:
         pixels = self._deep_samples() if self._deep else self._samples(number)
-        return Frame(upright(pixels, self._orientation()))
+        return Frame(exif_turn(self._orientation()).apply(pixels))
 
     def _samples(self, number: int) -> np.ndarray:
         image = self._image
@@ -62,3 +64,6 @@ class Reader:
         with suppress(Exception):  # Damaged EXIF does not stop a viewer either.
             return self._image.getexif().get(ExifTags.Base.Orientation)
         return None
+
+
+open_reader = Reader

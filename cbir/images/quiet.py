@@ -5,51 +5,61 @@ import logging
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, suppress
+from typing import Any, cast
 
 from cbir.errors import Error, UnreadableError
 from cbir.images.header import CUT_SHORT
 
-_LOGGERS = [logging.getLogger(name) for name in ("pydicom", "tifffile", "nibabel.global", "imagecodecs", "PIL")]
-_NOWHERE = logging.NullHandler()
+_LOGGERS = ("", "pydicom", "highdicom", "tifffile", "nibabel.global", "imagecodecs", "PIL")
+_thread = threading.local()
 
 
-class _Silence:
-    """Warning filters and loggers belong to the process, so the first thread in mutes them and the last restores."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._inside = 0
-        self._undo = ExitStack()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            self._inside += 1
-            if self._inside == 1:
-                self._undo.enter_context(warnings.catch_warnings(action="ignore"))
-                for logger in _LOGGERS:
-                    self._undo.callback(_route, logger, logger.handlers, logger.propagate)
-                    _route(logger, [_NOWHERE], False)
-
-    def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            self._inside -= 1
-            if not self._inside:
-                self._undo.close()
+def _is_reading() -> bool:
+    return getattr(_thread, "reading", False)
 
 
-def _route(logger: logging.Logger, handlers: list[logging.Handler], propagate: bool) -> None:
-    logger.handlers, logger.propagate = handlers, propagate
+class _MatchesWhileReading(type):
+    def __subclasscheck__(cls, category: type) -> bool:
+        return _is_reading()
 
 
-_silence = _Silence()
+class _RaisedWhileReading(Warning, metaclass=_MatchesWhileReading):
+    """As a filter's category, it stands for every warning of a thread that is reading a file, and for no other."""
+
+
+@contextmanager
+def _silence() -> Iterator[None]:
+    """Filters that touch only this thread's messages, and are gone afterwards."""
+    if _is_reading():
+        yield
+        return
+
+    def heard(record: logging.LogRecord) -> bool:
+        return not _is_reading()
+
+    handlers = {handler for name in _LOGGERS for handler in logging.getLogger(name).handlers}
+    handlers |= {logging.lastResort} if logging.lastResort else set()
+    filters, ignored = cast(list[Any], warnings.filters), ("ignore", None, _RaisedWhileReading, None, 0)
+    _thread.reading = True
+    try:
+        filters.insert(0, ignored)  # Each thread has its own copy there, which simplefilter would not allow.
+        for handler in handlers:
+            handler.addFilter(heard)
+        yield
+    finally:
+        _thread.reading = False
+        for handler in handlers:
+            handler.removeFilter(heard)
+        with suppress(ValueError):
+            filters.remove(ignored)
 
 
 @contextmanager
 def quietly(kind: str) -> Iterator[None]:
     """Run a library on a file of some kind. Whatever goes wrong becomes an UnreadableError in our own words."""
     try:
-        with _silence:
+        with _silence():
             yield
     except Error:
         raise

@@ -1,138 +1,132 @@
-"""Tell a file's kind by its content, and hand it to that kind's reader."""
+"""Headers and pictures of files, and the grey scale of a series."""
 
-import importlib
-import io
 import os
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from itertools import groupby
 from numbers import Integral
 from pathlib import Path
-from typing import BinaryIO, Protocol
-
-import numpy as np
 
 from cbir.errors import InputError, UnreadableError
+from cbir.images import label_maps
+from cbir.images.formats import Reader, Source, opened
+from cbir.images.geometry import Place
 from cbir.images.header import Header
-from cbir.images.picture import Frame, Picture, develop
+from cbir.images.picture import Frame, Picture, make_picture
 from cbir.images.quiet import quietly
+from cbir.images.scale import BLANK, Scale, measure, sample
 from cbir.settings import Settings
-
-Source = str | os.PathLike[str] | BinaryIO
-
-# The kind, its reader's module, and how its files begin. A DICOM preamble may pose as a TIFF header, so DICOM is first.
-_KINDS = [
-    ("DICOM", "dicom", rb".{128}DICM"),
-    ("JPEG", "pillow", rb"\xff\xd8\xff"),
-    ("PNG", "pillow", rb"\x89PNG"),
-    ("TIFF", "tiff", rb"II[*+]\0|MM\0[*+]"),
-    ("BMP", "pillow", rb"BM.{13}\0\0\0"),
-    ("GIF", "pillow", rb"GIF8[79]a"),
-    ("WebP", "pillow", rb"RIFF....WEBP"),
-    ("AVIF", "pillow", rb"....ftypavi[fs]"),
-    ("JPEG 2000", "pillow", rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51"),
-    ("PNM", "pillow", rb"P[1-6]\s+[#\d]"),
-    ("NIfTI", "nifti", rb".{344}n[+i]1\0|....n[+i]2\0|\x1f\x8b"),
-    # Without a preamble: a low element of group 2 or 8, in either byte order, then a VR or a short length.
-    ("DICOM", "dicom", rb"([\x02\x08]\0.[\0\x01]|\0\x08[\0\x01].)([A-Z]{2}|..\0\0)"),
-]
-_OTHERS = [
-    (rb"\Z", "the file is empty"),
-    (rb"%PDF", "a PDF document, not an image"),
-    (rb"PK\x03\x04|7z\xbc\xaf|Rar!", "a ZIP or similar container; unpack it if it holds images"),
-    (rb"....ftyp(hei|mif)", "a HEIC photograph; save it as JPEG"),
-    (rb"....ftyp|RIFF....AVI ", "a video; save its frames as images"),
-]
-
-
-class Reader(Protocol):
-    """What each kind's module has under this name. It is made from an open file and decodes nothing until asked."""
-
-    header: Header
-
-    def frame(self, number: int, settings: Settings) -> Frame: ...
 
 
 def inspect(path: Source) -> Header:
     """A file's header. Raises UnreadableError for any file that its header shows `read` to refuse."""
-    with _opened(path) as (_, reader):
-        return reader.header
+    with opened(path) as (kind, reader), quietly(kind):
+        return replace(reader.header, places=tuple(map(reader.place, range(reader.header.frames))))
 
 
-def read(path: Source, settings: Settings, frames: Sequence[int] | None = None) -> Iterator[Picture]:
+def read(
+    path: Source, settings: Settings, frames: Sequence[int] | None = None, scale: Scale | None = None
+) -> Iterator[Picture]:
     """Decode a file's frames, or those asked for (counted from 0), one at a time.
 
-    `path` may be a binary file object, which is read from its start and left open.
+    `path` may be a binary file object, which is read from its start and left open. `scale` is what `grey_scales` gave
+    for the file. Without it, the slices of one file still share a scale, and a lone picture has its own.
     """
-    with _opened(path) as (kind, reader):
-        count = reader.header.frames
+    with opened(path) as (kind, reader):
+        count, named_as_mask = reader.header.frames, _is_named_as_mask(path)
         numbers = range(count) if frames is None else list(frames)
         for number in numbers:
             if not isinstance(number, Integral) or not 0 <= int(number) < count:
                 known = "only frame 0" if count == 1 else f"frames 0 to {count - 1}"
                 raise InputError(f"there is no frame {number!r}: the file has {known}")
+        own_scale = cache(lambda group: _own_scale(kind, reader, group, named_as_mask))
         for number in map(int, numbers):
             with quietly(kind):
-                picture = develop(reader.frame(number, settings), number)
+                place = reader.place(number)
+                shared = scale or own_scale(_group(reader.header, place))
+                picture = make_picture(reader.frame(number), settings, number, place, shared, named_as_mask)
             yield picture
 
 
-def read_frame(path: Source, settings: Settings, frame: int) -> Picture:
+def read_frame(path: Source, settings: Settings, frame: int, scale: Scale | None = None) -> Picture:
     """One frame of a file that a user named. Unlike those of `read`, its errors say which file."""
     try:
-        (picture,) = read(path, settings, [frame])
+        (picture,) = read(path, settings, [frame], scale)
     except UnreadableError as error:
         name = path if isinstance(path, str | os.PathLike) else "The file"
         raise UnreadableError(f"{name} cannot be used: {error}") from error
     return picture
 
 
-def read_mask(path: Source) -> np.ndarray:
-    """Where a mask picture is neither zero nor transparent, on the file's own grid."""
-    with _opened(path) as (kind, reader), quietly(kind):
-        if reader.header.frames > 1:
-            raise UnreadableError(f"a mask must be one picture, not {reader.header.frames:,} frames")
-        frame = reader.frame(0, Settings())
-        slope, intercept = frame.rescale
-        layers = np.nan_to_num(np.atleast_3d(frame.stored)) != -intercept / slope
-        if layers.shape[2] not in (2, 4):
-            return layers.any(axis=2)
-        opaque = layers[..., -1]
-        painted = layers[..., :-1].any(axis=2) & opaque
-        return painted if painted.any() or opaque.all() else opaque  # The last is black paint on a clear sheet.
+def series_key(path: str | os.PathLike[str], header: Header) -> Hashable:
+    """Equal for the files of one series. Slices whose UIDs were emptied go by their folder. It holds raw ids."""
+    who = header.identity
+    if who.series:
+        return who.issuer, who.patient, who.study, who.series
+    if header.frames == 1 and any(place and not place.count for place in header.places):
+        return who.issuer, who.patient or who.name, who.study, Path(path).parent
+    return os.fspath(path)
 
 
-@contextmanager
-def _opened(source: Source) -> Iterator[tuple[str, Reader]]:
-    with ExitStack() as stack:
-        with quietly("image"):
-            if isinstance(source, str | os.PathLike):
-                file = stack.enter_context(_open_regular(Path(source)))
-            elif hasattr(source, "read") and not isinstance(source, io.TextIOBase):
-                file = source if source.seekable() else io.BytesIO(source.read())
-            else:
-                raise InputError(f"an image must be a path or a binary file, not {type(source).__name__}")
-            file.seek(0)
-            kind, name = _kind_of(file.read(348))
-            file.seek(0)
-        module = importlib.import_module(f"cbir.images.{name}")
-        with quietly(kind):
-            reader = module.Reader(file)
-        yield kind, reader
+def grey_scales(files: Sequence[tuple[Source, Header]]) -> list[Scale | None]:
+    """For each file of one series, the scale to read it with, or None if it needs none from outside."""
+    groups: dict[Hashable, list[int]] = defaultdict(list)
+    for n, (_, header) in enumerate(files):
+        kinds = {_group(header, place) for place in header.places}
+        if len(kinds) == 1 and None not in kinds and not header.hounsfield:
+            groups[kinds.pop() if any(header.places) else n].append(n)
+    scales: list[Scale | None] = [None] * len(files)
+    for members in groups.values():
+        frames = [(n, frame) for n in members for frame in range(files[n][1].frames)]
+        if len(frames) > 1:
+            chosen = [frames[k] for k in sample([files[n][1].places[frame] for n, frame in frames])]
+            named_as_mask = _is_named_as_mask(files[members[0]][0])
+            with quietly("image"):
+                scale = measure(_decoded(files, chosen), len(chosen), named_as_mask)
+                scale = scale or measure(_decoded(files, frames), len(frames), named_as_mask)
+            for n in members:
+                scales[n] = scale
+    return scales
 
 
-def _open_regular(path: Path) -> BinaryIO:
-    """Opening a pipe would wait for ever."""
-    if path.exists() and not path.is_file():
-        raise UnreadableError("a folder, not a file" if path.is_dir() else "not a regular file")
-    return path.open("rb")
+def _group(header: Header, place: Place | None) -> Hashable:
+    """What the frames that share a scale have in common, or None for a frame that shares none."""
+    return (place.kind, place.shape) if place else "loop" if header.loop else None
 
 
-def _kind_of(start: bytes) -> tuple[str, str]:
-    for kind, module, pattern in _KINDS:
-        if re.match(pattern, start, re.DOTALL):
-            return kind, module
-    for pattern, reason in _OTHERS:
-        if re.match(pattern, start, re.DOTALL):
-            raise UnreadableError(reason)
-    raise UnreadableError("not an image in a known format (DICOM, NIfTI, TIFF, PNG, JPEG ...)")
+def _own_scale(kind: str, reader: Reader, group: Hashable, named_as_mask: bool) -> Scale | None:
+    header = reader.header
+    if group is None or header.frames == 1 or header.hounsfield:
+        return None
+    places = {n: place for n in range(header.frames) if _group(header, place := reader.place(n)) == group}
+    numbers = list(places)
+    chosen = [numbers[k] for k in sample(list(places.values()))]
+    # A small mask may lie between the slices that are looked at first.
+    for some in (chosen, numbers):
+        if scale := measure(_readable(kind, reader, some), len(some), named_as_mask):
+            return scale
+    return Scale(skip=BLANK)
+
+
+def _decoded(files: Sequence[tuple[Source, Header]], frames: list[tuple[int, int]]) -> Iterator[Frame]:
+    for n, some in groupby(frames, key=lambda pair: pair[0]):
+        with suppress(UnreadableError), opened(files[n][0]) as (kind, reader):
+            yield from _readable(kind, reader, [frame for _, frame in some])
+
+
+def _readable(kind: str, reader: Reader, numbers: list[int]) -> Iterator[Frame]:
+    """A damaged frame is reported when its own turn comes."""
+    for number in numbers:
+        try:
+            with quietly(kind):
+                frame = reader.frame(number)
+        except UnreadableError:
+            continue
+        yield frame
+
+
+def _is_named_as_mask(source: Source) -> bool:
+    return isinstance(source, str | os.PathLike) and label_maps.is_named_so(os.fspath(source))

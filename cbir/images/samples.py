@@ -68,16 +68,9 @@ def quantise(samples: np.ndarray) -> np.ndarray:
     return levels.round(out=levels).astype(np.uint16)
 
 
-def upright(samples: np.ndarray, orientation: object) -> np.ndarray:
-    """Undo an orientation of EXIF and TIFF. One that is not from 1 to 8 is ignored."""
-    if is_sideways(orientation):
-        samples = samples.swapaxes(0, 1)
-    return samples[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
-
-
-def is_sideways(orientation: object) -> bool:
-    """Whether an orientation of EXIF and TIFF exchanges width and height."""
-    return orientation in (5, 6, 7, 8)
+def summable(samples: np.ndarray) -> np.ndarray:
+    """Tidy samples in a type that can be averaged by area."""
+    return samples if samples.dtype.kind == "u" else samples.astype(np.float32, copy=False)
 
 
 def luminance(samples: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """TIFF pictures and stacks, through tifffile."""
 
 import operator
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import tifffile
@@ -9,53 +9,65 @@ from PIL import Image
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from cbir.errors import UnreadableError
+from cbir.images.files import Opened
+from cbir.images.geometry import Place
 from cbir.images.header import CUT_SHORT, MAX_PIXELS, Header, Spacing, check_size, plausible
 from cbir.images.picture import Frame
-from cbir.images.samples import is_sideways, upright
-from cbir.settings import Settings
+from cbir.images.planes import exif_turn
+from cbir.images.tiff_stacks import describe_stack
 
 _CHANNELS = {PHOTOMETRIC.RGB: 3, PHOTOMETRIC.YCBCR: 3, PHOTOMETRIC.SEPARATED: 4}
 _DECODED_TO_RGB = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY)
-_IMAGEJ_MILLIMETRES = {"cm": 10.0, "mm": 1.0, "micron": 1e-3, "um": 1e-3, "\\u00B5m": 1e-3, "nm": 1e-6}
 
 
 class Reader:
     """Every full-size plane of a file, in the file's order. Thumbnails, masks and pyramid levels are no frames."""
 
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, source: Opened) -> None:
         # The flags keep tifffile from opening the other files that a header may name.
-        self._tiff = tifffile.TiffFile(file, name="image.tif", is_ome=False, is_mmstack=False, is_ndtiff=False)
+        self._tiff = tifffile.TiffFile(source.file, name="image.tif", is_ome=False, is_mmstack=False, is_ndtiff=False)
+        self._alike = True
         self._planes = self._list_planes()
         self._decoded: tuple[int, np.ndarray] | None = None
         first = self._page(self._planes[0][0])
-        size = first.imagewidth, first.imagelength
-        width, height = size[::-1] if is_sideways(first.tags.valueof("Orientation")) else size
+        turn = exif_turn(first.tags.valueof("Orientation"))
+        width, height = turn.order((first.imagewidth, first.imagelength))
         self.header = Header(len(self._planes), width, height)
+        self._stack = describe_stack(self._tiff, len(self._planes) // len(_greys(first)))
+        self._greys = len(_greys(first))
+        self._spacing = self._sizes(first)[0]
 
-    def frame(self, number: int, settings: Settings) -> Frame:
-        index, plane = self._planes[number]
+    def place(self, number: int) -> Place | None:
+        if not self._alike:
+            return None
+        return self._stack.place(*divmod(number, self._greys), (self.header.height, self.header.width), self._spacing)
+
+    def frame(self, number: int) -> Frame:
+        index, plane, sample = self._planes[number]
         page = self._page(index)
-        orientation = page.tags.valueof("Orientation")
-        pixel = _pixel_size(page)
-        if pixel and is_sideways(orientation):
-            pixel = pixel[1], pixel[0]
-        unit = _IMAGEJ_MILLIMETRES.get((self._tiff.imagej_metadata or {}).get("unit", ""))
-        return Frame(
-            upright(_interpret(self._samples(page, plane), page), orientation),
-            spacing=(pixel[0] * unit, pixel[1] * unit) if pixel and unit else None,
-            pixel=pixel or (1.0, 1.0),
-        )
+        spacing, pixel = self._sizes(page)
+        pixels = _interpret(self._samples(page, plane), page, sample)
+        return Frame(exif_turn(page.tags.valueof("Orientation")).apply(pixels), spacing=spacing, pixel=pixel)
+
+    def _sizes(self, page: Any) -> tuple[Spacing | None, Spacing]:
+        """A pixel's width and height in mm, and in any unit."""
+        pixel, unit = _pixel_size(page), self._stack.unit
+        spacing = self._stack.spacing or ((pixel[0] * unit, pixel[1] * unit) if pixel and unit else None)
+        pixel = pixel or (1.0, 1.0)
+        if exif_turn(page.tags.valueof("Orientation")).axes == (0, 1):
+            return spacing, pixel
+        return spacing and (spacing[1], spacing[0]), (pixel[1], pixel[0])
 
     def _page(self, index: int) -> Any:
         return self._tiff.pages.get(index).aspage()
 
-    def _list_planes(self) -> list[tuple[int, int]]:
-        """The page of each frame, and its plane within that page."""
+    def _list_planes(self) -> list[tuple[int, int, int]]:
+        """The page of each frame, its plane within that page, and its first sample."""
         tiff = self._tiff
         if not len(tiff.pages) or self._has_lost_pages():
             raise UnreadableError(CUT_SHORT)
         check_size(1, 1, len(tiff.pages))
-        planes: list[tuple[int, int]] = []
+        planes: list[tuple[int, int, int]] = []
         first = None
         for index in range(len(tiff.pages)):
             page = self._page(index)
@@ -65,14 +77,15 @@ class Reader:
                 first = page
             elif first.is_tiled and page.imagewidth < first.imagewidth and page.imagelength < first.imagelength:
                 continue  # Slide scanners do not flag their pyramid levels, nor the photograph of the label.
-            depth = self._depth(page)
-            check_size(page.imagewidth, page.imagelength, len(planes) + depth)
+            self._alike &= page.shaped == first.shaped
+            depth, greys = self._depth(page), _greys(page)
+            check_size(page.imagewidth, page.imagelength, len(planes) + depth * len(greys))
             if max(page.size, np.prod(page.chunks, dtype=float)) > 4 * MAX_PIXELS:
                 raise UnreadableError(f"one page holds more samples than the limit of {4 * MAX_PIXELS:,}")
             end = max(map(operator.add, page.dataoffsets, page.databytecounts))
             if end + (depth - page.imagedepth) * page.nbytes > tiff.filehandle.size:
                 raise UnreadableError(CUT_SHORT)
-            planes += [(index, plane) for plane in range(depth)]
+            planes += [(index, plane, sample) for plane in range(depth) for sample in greys]
         if not planes:
             raise UnreadableError("the TIFF file holds only thumbnails")
         return planes
@@ -110,11 +123,23 @@ class Reader:
         return np.moveaxis(separate, 0, -1).reshape(page.imagelength, page.imagewidth, -1)
 
 
-def _interpret(samples: np.ndarray, page: Any) -> np.ndarray:
+open_reader = Reader
+
+
+def _greys(page: Any) -> list[int]:
+    """The first sample of each picture in a plane. Each sample of a grey page is one, unless it is alpha."""
+    if page.photometric not in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE):
+        return [0]
+    first = page.samplesperpixel - len(page.extrasamples)
+    alphas = {first + n for n, extra in enumerate(page.extrasamples) if extra != EXTRASAMPLE.UNSPECIFIED}
+    return [sample for sample in range(page.samplesperpixel) if sample not in alphas] or [0]
+
+
+def _interpret(samples: np.ndarray, page: Any, first: int) -> np.ndarray:
     """Grey or RGB, with alpha if the page has some that is not yet multiplied in."""
     model = page.photometric if "PhotometricInterpretation" in page.tags else PHOTOMETRIC.MINISBLACK
     channels = _CHANNELS.get(model, 1)
-    colour = samples[..., :channels]
+    colour = samples[..., first : first + channels]
     if model == PHOTOMETRIC.MINISWHITE:
         colour = _negative(colour, page.bitspersample)
     elif model == PHOTOMETRIC.PALETTE:

@@ -1,34 +1,60 @@
 """DICOM, through pydicom."""
 
-from typing import BinaryIO
+from functools import cached_property, lru_cache
 
-from cbir.images.dicom import display, safe
+from cbir.images.dicom import display, mosaic, placing, safe
 from cbir.images.dicom.attributes import Attributes
 from cbir.images.dicom.pixels import PixelData, read_header
+from cbir.images.files import Opened
+from cbir.images.geometry import Place
 from cbir.images.header import Header
 from cbir.images.picture import Frame
-from cbir.settings import Settings
+
+_OWN_DISPLAY = ("WindowCenter", "VOILUTSequence", "PerFrameFunctionalGroupsSequence")
 
 
 class Reader:
-    """The frames of one DICOM file."""
+    """The frames of one DICOM file, or the tiles of its mosaic."""
 
-    def __init__(self, file: BinaryIO) -> None:
-        self._dataset, element = read_header(file)
-        tags = Attributes(self._dataset, 0)
+    def __init__(self, source: Opened) -> None:
+        self._dataset, element = read_header(source.file)
+        self._tags = tags = Attributes(self._dataset, 0)
         element = safe.require_image(tags, element)
+        self._mosaic = tiles = mosaic.find(tags)
+        frames = int(tags.number("NumberOfFrames") or 1)
+        height, width = tiles.shape if tiles else (int(tags.number("Rows") or 0), int(tags.number("Columns") or 0))
         self.header = Header(
-            frames=int(tags.number("NumberOfFrames") or 1),
-            width=int(tags.number("Columns") or 0),
-            height=int(tags.number("Rows") or 0),
+            frames=tiles.count if tiles else frames,
+            width=width,
+            height=height,
             metadata=safe.metadata(tags),
             identity=safe.identity(tags),
             position=safe.position(tags),
+            hounsfield=display.is_hounsfield(tags),
+            loop=frames > 1 and not any(map(tags.values, _OWN_DISPLAY)),
         )
-        self._pixels = PixelData(self._dataset, element, self.header.frames)
+        self._stored = lru_cache(maxsize=1)(PixelData(self._dataset, element, frames).frame)
 
-    def frame(self, number: int, settings: Settings) -> Frame:
-        tags = Attributes(self._dataset, number)
+    def place(self, number: int) -> Place | None:
+        return self._places[number]
+
+    def frame(self, number: int) -> Frame:
+        tags = self._tags_of(number)
+        stored = self._mosaic.tile(self._stored(0), number) if self._mosaic else self._stored(number)
+        metadata = self.header.metadata if tags is self._tags else safe.metadata(tags)
+        return display.show(stored, tags, metadata, self.header.identity)
+
+    def _tags_of(self, number: int) -> Attributes:
         per_frame = number > 0 and "PerFrameFunctionalGroupsSequence" in self._dataset
-        metadata = safe.metadata(tags) if per_frame else self.header.metadata
-        return display.show(self._pixels.frame(number), tags, settings, metadata, self.header.identity)
+        return Attributes(self._dataset, number) if per_frame else self._tags
+
+    @cached_property
+    def _places(self) -> list[Place | None]:
+        count = self.header.frames
+        places = [placing.place(self._tags_of(number), number, count) for number in range(count)]
+        if self._mosaic:
+            places = self._mosaic.places(places)
+        return placing.as_one_array(places) if count > 1 and not self._tags.values("ConcatenationUID") else places
+
+
+open_reader = Reader

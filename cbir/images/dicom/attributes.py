@@ -19,6 +19,14 @@ _MACROS = (
     "MREchoSequence",
     "MRTimingAndRelatedParametersSequence",
     "CTXRayDetailsSequence",
+    "FrameContentSequence",
+    "CardiacSynchronizationSequence",
+    "MRDiffusionSequence",
+    "MRImageFrameTypeSequence",
+    "CTImageFrameTypeSequence",
+    "PETFrameTypeSequence",
+    "UnassignedPerFrameConvertedAttributesSequence",
+    "UnassignedSharedConvertedAttributesSequence",
 )
 
 
@@ -28,14 +36,25 @@ class Attributes:
     def __init__(self, dataset: Dataset, frame: int | None = None) -> None:
         self.dataset = dataset
         self._places = [dataset]
+        self._own: list[Dataset] = []
+        self._found: dict[str, list[Any]] = {}
         if frame is not None:
-            own = _values(dataset, "PerFrameFunctionalGroupsSequence", frame)
-            groups = [*own, *_values(dataset, "SharedFunctionalGroupsSequence", 0)]
-            self._places[:0] = [item for group in groups for macro in _MACROS for item in _values(group, macro, 0)]
+            self._own = _macros(_values(dataset, "PerFrameFunctionalGroupsSequence", frame))
+            shared = _macros(_values(dataset, "SharedFunctionalGroupsSequence", 0))
+            detector = [
+                item for item in _values(dataset, "DetectorInformationSequence", 0) if isinstance(item, Dataset)
+            ]
+            self._places = [*self._own, *shared, dataset, *detector]
 
     def values(self, keyword: str) -> list[Any]:
         """All of an attribute's values."""
-        return next((found for place in self._places if (found := _values(place, keyword))), [])
+        if keyword not in self._found:
+            self._found[keyword] = next((found for place in self._places if (found := _values(place, keyword))), [])
+        return self._found[keyword]
+
+    def has_own(self, keyword: str) -> bool:
+        """Whether the frame's own functional groups have an attribute."""
+        return any(_values(place, keyword) for place in self._own)
 
     def items(self, keyword: str) -> list["Attributes"]:
         """The items of a sequence."""
@@ -65,12 +84,21 @@ class Attributes:
         return Attributes(next((p for p in self._places if any(_values(p, k) for k in keywords)), self.dataset))
 
 
+def _macros(groups: list[Dataset]) -> list[Dataset]:
+    items = (
+        item for group in groups if isinstance(group, Dataset) for macro in _MACROS for item in _values(group, macro, 0)
+    )
+    return [item for item in items if isinstance(item, Dataset)]
+
+
 def _values(dataset: Dataset, keyword: str, only: int | None = None) -> list[Any]:
     tag = tag_for_keyword(keyword)
     if tag is None:
         raise KeyError(keyword)
+    if tag not in dataset.keys():  # noqa: SIM118 (several times faster)
+        return []
     with suppress(Exception):  # pydicom parses a value when it is first asked for, and fails in many ways.
-        if tag in dataset.keys() and not (element := dataset[tag]).is_empty:  # noqa: SIM118 (several times faster)
+        if not (element := dataset[tag]).is_empty:
             many = element.VR == "SQ" or isinstance(element.value, MultiValue | list)
             values = element.value if many else [element.value]
             return list(values) if only is None else [values[only]]

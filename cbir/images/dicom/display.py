@@ -9,30 +9,47 @@ from pydicom import Dataset
 from pydicom.pixels import apply_windowing
 
 from cbir.images import samples
+from cbir.images.dicom import placing, ultrasound
 from cbir.images.dicom.attributes import Attributes
-from cbir.images.header import Identity, Metadata, Spacing, plausible
+from cbir.images.header import Identity, Metadata, plausible
 from cbir.images.picture import Frame
 from cbir.images.resample import TAIL
 from cbir.settings import Settings
 
 Transform = Callable[[np.ndarray], np.ndarray]
 
-_SPACINGS = ("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing", "ImagePlanePixelSpacing")
 _PADDINGS = ("PixelPadding", "FloatPixelPadding", "DoubleFloatPixelPadding")
-_TISSUE_2D, _CENTIMETRES = 1, 3
-"""Codes of an ultrasound region's spatial format and physical unit."""
+_UNTOLD = ("", "CT", "OT", "SC")
+"""Modalities whose values may be Hounsfield units although the header does not say so."""
 
 
-def show(stored: np.ndarray, tags: Attributes, settings: Settings, metadata: Metadata, identity: Identity) -> Frame:
-    """Apply a frame's display transforms."""
+def is_hounsfield(tags: Attributes) -> bool | None:
+    """Whether a frame holds Hounsfield units, or None if only its values can tell."""
+    modality, unit = tags.code("Modality"), tags.code("RescaleType")
+    computed = unit == "US" and (tags.code("FrameType") or tags.code("ImageType")).startswith("DERIVED\\PRIMARY")
+    if modality not in _UNTOLD or unit not in ("", "HU", "US") or computed or placing.is_localizer(tags):
+        return False
+    intercept = tags.number("RescaleIntercept")
+    holds_air = intercept is not None and (intercept < 0 or tags.number("PixelRepresentation") == 1)
+    return (modality == "CT" and holds_air and tags.number("SamplesPerPixel") != 3) or None
+
+
+def show(stored: np.ndarray, tags: Attributes, metadata: Metadata, identity: Identity) -> Frame:
+    """A frame's values, and how it is shown if it has no series to share a scale with."""
     ratio = tags.numbers("PixelAspectRatio")
-    pixel = (len(ratio) == 2 and plausible(ratio[1], ratio[0])) or (1.0, 1.0)
-    frame = partial(Frame, spacing=_spacing(tags, stored.shape), pixel=pixel, metadata=metadata, identity=identity)
-    outside = _outside_regions(tags, stored.shape)
+    frame = partial(
+        Frame,
+        spacing=placing.spacing(tags, stored.shape),
+        pixel=(len(ratio) == 2 and plausible(ratio[1], ratio[0])) or (1.0, 1.0),
+        metadata=metadata,
+        identity=identity,
+        turn=placing.turn(tags),
+        hounsfield=is_hounsfield(tags),
+        labels=False,
+    )
+    banners = ultrasound.banners(tags, stored)
     if stored.ndim == 3:
-        if outside is not None:
-            stored[outside] = 0
-        return frame(stored)
+        return frame(stored if banners is None else stored * ~banners[..., None])
 
     inverted = tags.code("PhotometricInterpretation") == "MONOCHROME1" or tags.code("PresentationLUTShape") == "INVERSE"
     modality = tags.nearest("ModalityLUTSequence", "RescaleSlope", "RescaleIntercept")
@@ -42,15 +59,22 @@ def show(stored: np.ndarray, tags: Attributes, settings: Settings, metadata: Met
 
     padding = _padding(stored, tags)
     measured = _map(stored, table) if table else stored
-    for hidden in (outside, padding):
+    for hidden in (banners, padding):
         if hidden is not None:
             measured = _blacken(measured, hidden, black_is_high=inverted != (rescale[0] < 0))
     measured = samples.tidy(measured)
+    shown = partial(_shown, measured, tags, rescale, inverted)
+    return frame(measured, shown=shown, rescale=rescale, inverted=inverted)
 
+
+def _shown(
+    measured: np.ndarray, tags: Attributes, rescale: tuple[float, float], inverted: bool, settings: Settings
+) -> np.ndarray:
     fixed = settings.ct_window if tags.code("Modality") == "CT" else None
     whole = measured.dtype.kind != "f" and abs(rescale[0]) >= 1
     views = [_window(*fixed, "LINEAR_EXACT")] if fixed else []
-    views += _views(tags.nearest("VOILUTSequence", "WindowCenter"), whole)
+    if tags.code("Modality") != "CT" or placing.is_localizer(tags) or tags.number("BitsAllocated") == 8:
+        views += _views(tags.nearest("VOILUTSequence", "WindowCenter"), whole)
     for view in views:
         shown = _map(measured, partial(_through, view, rescale))
         if _keeps_contrast(shown, measured, strict=not fixed):
@@ -58,7 +82,7 @@ def show(stored: np.ndarray, tags: Attributes, settings: Settings, metadata: Met
     else:
         shown = samples.quantise(measured)
         shown = ~shown if rescale[0] < 0 else shown
-    return frame(measured, shown=~shown if inverted else shown, rescale=rescale, inverted=inverted)
+    return ~shown if inverted else shown
 
 
 def _through(view: Transform, rescale: tuple[float, float], values: np.ndarray) -> np.ndarray:
@@ -147,38 +171,3 @@ def _blacken(pixels: np.ndarray, hidden: np.ndarray, black_is_high: bool) -> np.
     """Give hidden pixels the darkest value among the others, so that they take none of the contrast."""
     rest = pixels[~hidden]
     return np.where(hidden, np.nanmax(rest) if black_is_high else np.nanmin(rest), pixels)
-
-
-def _regions(tags: Attributes) -> Iterator[tuple[Attributes, tuple[int, int, int, int]]]:
-    """An ultrasound image's regions with their boxes, right and bottom exclusive."""
-    for region in tags.items("SequenceOfUltrasoundRegions"):
-        corners = (region.number(f"RegionLocation{name}") or 0 for name in ("MinX0", "MinY0", "MaxX1", "MaxY1"))
-        left, top, right, bottom = (max(0, int(corner)) for corner in corners)
-        if left < right and top < bottom:
-            yield region, (left, top, right + 1, bottom + 1)
-
-
-def _outside_regions(tags: Attributes, shape: tuple[int, ...]) -> np.ndarray | None:
-    """Ultrasound devices print the patient's name around the regions that they declare."""
-    boxes = [box for _, box in _regions(tags) if box[0] < shape[1] and box[1] < shape[0]]
-    if not boxes:
-        return None
-    outside = np.ones(shape[:2], bool)
-    for left, top, right, bottom in boxes:
-        outside[top:bottom, left:right] = False
-    return outside
-
-
-def _spacing(tags: Attributes, shape: tuple[int, ...]) -> Spacing | None:
-    for keyword in _SPACINGS:
-        if len(sizes := tags.numbers(keyword)) == 2 and (spacing := plausible(sizes[1], sizes[0])):
-            return spacing
-    # A region that is wider than the frame was declared before the frame was scaled down.
-    scales = {
-        plausible(10 * abs(region.number("PhysicalDeltaX") or 0), 10 * abs(region.number("PhysicalDeltaY") or 0))
-        for region, box in _regions(tags)
-        if region.number("RegionSpatialFormat") == _TISSUE_2D
-        and region.number("PhysicalUnitsXDirection") == region.number("PhysicalUnitsYDirection") == _CENTIMETRES
-        and box[2] <= shape[1] + 1
-    }
-    return scales.pop() if len(scales) == 1 else None

@@ -37,7 +37,8 @@ _PLACEHOLDER = re.compile(
     r"|NOT(AVAILABLE|GIVEN|SPECIFIED|KNOWN|SET)|PATIENT|ID|NAME)+"
 )
 _DOSE_SCREEN = re.compile(
-    r"\bDOSE ?(REPORT|INFO|RECORD|SUMMARY|SHEET|PAGE|SCREEN)|\bPATIENT(EN)? ?PROTO[CK]OL|\bEXAM SUMMARY|\bCT SOM\d PROT"
+    r"(?<!LOW )\bDOSE ?(REPORT|INFO(RMATION)?|RECORD|SUMMARY|SHEET|PAGE|SCREEN(SHOT| ?SAVE)?)S?(?![A-Z])"
+    r"|\bPATIENT(EN)? ?PROTO[CK]OL|\bEXAM SUMMARY|\bCT SOM\d PROT"
     r"|DOSIS ?(BERICHT|PROTOKOLL|REPORT)|\b(RAPPORT|INFORME|RAPPORTO|RELAT.RIO) D[EI] DOS(E|IS)"
 )
 _DOCUMENT = re.compile(
@@ -45,6 +46,30 @@ _DOCUMENT = re.compile(
 )
 _SECONDARY_CAPTURE = "1.2.840.10008.5.1.4.1.1.7"
 _GE_DOSE_SERIES = 999
+SEGMENTATIONS = ("1.2.840.10008.5.1.4.1.1.66.4", "1.2.840.10008.5.1.4.1.1.66.7")
+_NO_CONTRAST = re.compile(
+    r"(NO|NON|NOT|NONE|WITHOUT|W ?O|OHNE|KEINE?|SANS|SIN|SENZA|SEM|GEEN|ZONDER|N|0+( 0+)? ?(ML|CC)?)( .*)?"
+    r"|NO(N?)CON(TRAST)?\b.*|NATIVE?|PLAIN|UNENHANCED|PRE ?CONTRAST|CONTRAST (NO|NONE)|FALSE|OFF"
+)
+_NAMES_AN_AGENT = re.compile(r"\b(NON ?IONIC|IO|GAD|OMNI|ULTRAV|ISOV|VISIP|OPTIR|DOTAR)")
+_VIEWS = {
+    "AP": ("399348003", "R-10206", "ANTEROPOSTERIOR"),
+    "PA": ("272479007", "R-10214", "POSTEROANTERIOR"),
+    "LL": ("399173006", "R-10236", "LEFTLATERAL"),
+    "RL": ("399198007", "R-10232", "RIGHTLATERAL"),
+    "LATERAL": ("399067008", "R-102CD", "LATERAL"),
+    "CC": ("399162004", "R-10242", "CRANIOCAUDAL"),
+    "MLO": ("399368009", "R-10226", "MEDIOLATERALOBLIQUE"),
+    "ML": ("399260004", "R-10224", "MEDIOLATERAL"),
+    "LM": ("399352003", "R-10228", "LATEROMEDIAL"),
+    "LMO": ("399099002", "R-10230", "LATEROMEDIALOBLIQUE"),
+    "FB": ("399196006", "R-10244", "CAUDOCRANIAL"),
+    "SIO": ("399188001", "R-102D0", "SUPEROLATERALTOINFEROMEDIALOBLIQUE"),
+    "ISO": ("441555000", "R-40AAA", "INFEROMEDIALTOSUPEROLATERALOBLIQUE"),
+    "XCCL": ("399192008", "R-1024A", "CRANIOCAUDALEXAGGERATEDLATERALLY"),
+    "XCCM": ("399101009", "R-1024B", "CRANIOCAUDALEXAGGERATEDMEDIALLY"),
+}
+"""Each view's SNOMED code, its older code, and the letters of its name."""
 
 
 def require_image(tags: Attributes, pixels: Element | None) -> Element:
@@ -52,14 +77,18 @@ def require_image(tags: Attributes, pixels: Element | None) -> Element:
     if tags.values("FileSetConsistencyFlag") or tags.values("DirectoryRecordSequence"):
         raise UnreadableError("a DICOMDIR, which only lists other files")
     modality = tags.code("Modality")
+    if modality in ("SEG", "RTSTRUCT") or tags.text("SOPClassUID") in SEGMENTATIONS:
+        name = "an RTSTRUCT, which has outlines but no pixels" if pixels is None else "a DICOM SEG, which holds masks"
+        raise UnreadableError(f"{name}; give it to annotate as outlines")
     if pixels is None:
         if tags.number("Rows") and tags.number("BitsAllocated"):
             raise UnreadableError(f"its pixels were removed, or {CUT_SHORT}")
         raise UnreadableError("a DICOM file without pixels, such as a report, a plan or a waveform")
     description = re.sub(r"[\W_]+", " ", f"{tags.code('ImageType')} {tags.code('SeriesDescription')}")
     ct_capture = modality == "CT" and tags.text("SOPClassUID") == _SECONDARY_CAPTURE
+    acquired = tags.code("ImageType").startswith("ORIGINAL\\PRIMARY\\AXIAL")
     if (
-        _DOSE_SCREEN.search(description)
+        (_DOSE_SCREEN.search(description) and not acquired)
         or (modality == "CT" and "SCREEN SAVE" in description and tags.number("SeriesNumber") == _GE_DOSE_SERIES)
         or (ct_capture and tags.code("SeriesDescription") in ("SUMMARY", "DOSE"))
     ):
@@ -91,7 +120,10 @@ def metadata(tags: Attributes) -> Metadata:
             found[key] = code == true
     if found.get("modality") == "CT" and tags.numbers("RescaleIntercept") and not tags.text("RescaleType"):
         found["units"] = "HU"
-    if _known(tags.text("ContrastBolusAgent")) or tags.values("ContrastBolusAgentSequence"):
+    if "view" not in found and (view := _coded_view(tags)):
+        found["view"] = view
+    coded = [item.code("CodeMeaning") or "CODED" for item in tags.items("ContrastBolusAgentSequence")]
+    if any(map(_is_agent, [tags.code("ContrastBolusAgent"), *coded])):
         found["contrast_agent"] = True
     if maker := _MAKERS.search(tags.code("Manufacturer")):
         found["manufacturer"] = maker[1]
@@ -110,6 +142,9 @@ def identity(tags: Attributes) -> Identity:
         series=_known(tags.text("SeriesInstanceUID")),
         instance=_known(tags.text("SOPInstanceUID")),
         accession=_known(tags.text("AccessionNumber")),
+        name=_known(tags.text("PatientName")),
+        birth_date=_known(re.sub(r"\D", "", tags.text("PatientBirthDate"))),
+        sex=sex if (sex := tags.code("PatientSex")) in ("M", "F") else None,
     )
 
 
@@ -121,6 +156,19 @@ def position(tags: Attributes) -> float | None:
     if len(axes) == 6 and len(corner) == 3 and (normal := normal_of(axes[:3], axes[3:])) is not None:
         return float(np.dot(normal, corner))
     return tags.number("SliceLocation")
+
+
+def _coded_view(tags: Attributes) -> str | None:
+    for item in tags.items("ViewCodeSequence"):
+        for given in (item.code("CodeValue"), re.sub("[^A-Z]", "", item.code("CodeMeaning"))):
+            if view := next((view for view, names in _VIEWS.items() if given in (view, *names)), None):
+                return view
+    return None
+
+
+def _is_agent(text: str) -> bool:
+    words = re.sub(r"[\W_]+", " ", text).strip()
+    return bool(_known(words) and (_NAMES_AN_AGENT.search(words) or not _NO_CONTRAST.fullmatch(words)))
 
 
 def _known(text: str) -> str | None:

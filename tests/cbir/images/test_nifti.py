@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from cbir.errors import UnreadableError
-from cbir.images import from_array, inspect, nifti
+from cbir.images import from_array, inspect
+from cbir.images.arrays import slicing
 
 
 def file_of(image):
@@ -23,7 +24,7 @@ def file_of(image):
     ],
 )
 def test_all_48_ways_to_store_a_volume_give_the_same_slices(read, monkeypatch, shape, sizes, plane, view, spacing):
-    monkeypatch.setattr(nifti, "_SLAB_BYTES", 300)
+    monkeypatch.setattr(slicing, "_SLAB_BYTES", 300)
     ras = np.random.default_rng(0).integers(-1000, 1000, shape).astype("i2")
     expected = [from_array(pixels).digest for pixels in view(ras)]
     image = nibabel.Nifti1Image(ras, np.diag([*sizes, 1]))
