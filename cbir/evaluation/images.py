@@ -12,10 +12,10 @@ from cbir.evaluation import suspects
 from cbir.evaluation.intervals import estimate
 from cbir.evaluation.rankers import THUMBNAIL, Trial, spread
 from cbir.evaluation.results import RECALLS, Evaluation, RegionEvaluation, Scores
+from cbir.methods import registry
 from cbir.methods.contract import Example
 from cbir.search.cohort import Cohort
 from cbir.search.engine import Options
-from cbir.search.methods import NAMES
 from cbir.store.filters import Where
 from cbir.store.store import Store
 
@@ -36,7 +36,7 @@ def evaluate(
     k = int(Options(k).k)
     if queries is not None and not (isinstance(queries, Integral) and queries > 0):
         raise InputError(f"queries must be a whole number from 1 up, not {queries!r}")
-    known = [name for name in NAMES if regions is None or name != "pattern"]
+    known = registry.names("image" if regions is None else "mark")
     names = [methods] if isinstance(methods, str) else list(methods or known)
     if unknown := [name for name in names if name not in (*known, THUMBNAIL)]:
         raise InputError(f"The method {unknown[0]!r} cannot be scored here. Choose from {', '.join(known)}.")

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from cbir.methods import registry
 from cbir.methods.contract import Example, Pool, Ranking
-from cbir.search import methods
 from cbir.search.cohort import Cohort
 from cbir.search.pool import ArchivePool
 from cbir.search.stored import Stored
@@ -41,7 +41,7 @@ class Trial:
     def method(self, name: str, marked: bool) -> Rank:
         if name == THUMBNAIL:
             return self._by_thumbnail
-        return methods.choose(name, marked, None, self.cohort.snapshot.settings).rank
+        return registry.choose(name, "mark" if marked else "image", self.cohort.snapshot.settings).rank
 
     def features(self, row: int) -> "_Cached":
         return _Cached(self.cohort, row)
