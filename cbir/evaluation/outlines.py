@@ -2,16 +2,16 @@
 
 import math
 import os
-from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from cbir.errors import InputError
-from cbir.labels.join import Record, join, key_column
+from cbir.labels import keys
+from cbir.labels.candidates import Candidates
+from cbir.labels.join import frame_of
 from cbir.labels.table import Row, Table, read_table
 from cbir.methods.contract import Box
 from cbir.search import grid, marks
 from cbir.search.cohort import Cohort
-from cbir.store import annotation
 from cbir.store.reading import Image
 
 _SIDES = ("left", "top", "right", "bottom")
@@ -41,21 +41,16 @@ def read(cohort: Cohort, file: str | os.PathLike[str]) -> tuple[list[Outline], l
 
 
 def _images(cohort: Cohort, table: Table) -> dict[int, Image]:
-    """By line. A join takes one row for an image, so the first of those that name it alike stands for them all."""
-    on, column = key_column(table, None, None)
-    alike = defaultdict(list)
+    """By line, for the rows that name exactly one."""
+    candidates = Candidates.stored(cohort.store)
+    match, by_id = keys.find(table, candidates), {image.id: image for image in cohort.images.values()}
+    named = {}
     for row in table.rows:
-        alike[row.cells[column], row.cells.get("frame", "")].append(row.line)
-    lines = {each[0]: each for each in alike.values()}
-    rows = (Row(each[0], {column: key, "frame": frame, "line": str(each[0])}) for (key, frame), each in alike.items())
-    stored = annotation.join_keys(cohort.store.connection, "id")
-    firsts = replace(table, columns=(column, "frame", "line"), rows=tuple(rows))
-    joined = join(firsts, (Record(*row[:3]) for row in stored), on, sorted({row[4] for row in stored}), column=column)
-    found = defaultdict(list)
-    for image in cohort.images.values():
-        if image.id in joined.properties:
-            found[int(joined.properties[image.id]["line"])].append(image)
-    return {line: images[0] for first, images in found.items() if len(images) == 1 for line in lines[first]}
+        ids = (candidates.items[n].id for n in match.found.get(row.cells[match.column], ()))
+        found = [by_id[each] for each in ids if each in by_id and frame_of(table, row) in (None, by_id[each].frame)]
+        if len(found) == 1:
+            named[row.line] = found[0]
+    return named
 
 
 def _outline(table: Table, row: Row, image: Image) -> Outline:

@@ -1,24 +1,57 @@
-"""Attaching a table's columns to stored images."""
+"""Attaching a table's columns, or folders' names, to images: stored ones, or those of an add as they are stored."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from operator import itemgetter
-from typing import Any, NamedTuple
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
-from more_itertools import map_reduce
+from more_itertools import chunked
 
-from cbir.labels.join import Record, join, key_column
-from cbir.labels.table import Table
-from cbir.store import annotation, filters, schema
-from cbir.store.pseudonyms import ALIASES, OWNERS
+from cbir.errors import InputError
+from cbir.labels import facts, folders, keys
+from cbir.labels.candidates import Candidates
+from cbir.labels.join import Join, Said, frame_of
+from cbir.labels.table import read_table
+from cbir.store import annotation, graph, patients
 from cbir.store.store import Store
 
-_OF_FILES = ("path", "name")
+_BATCH = 2000
+_CONSULTED = (
+    "path",
+    "frame",
+    "label",
+    "label_source",
+    "label_confidence",
+    "group",
+    "group_is_arm",
+    "patient",
+    "from_table",
+    *facts.KEYS,
+)
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """What to label images by. `Archive.label` explains each."""
+
+    table: str | os.PathLike[str] | None = None
+    on: str | None = None
+    column: str | None = None
+    keep: str | Sequence[str] = ()
+    patient: str | None = None
+    delimiter: str | None = None
+    sheet: str | None = None
+    folders: str | None = None
+
+    def __bool__(self) -> bool:
+        return self.table is not None or self.folders is not None
 
 
 @dataclass(frozen=True)
 class LabelReport:
-    """Rows are given by their line numbers, since a cell may name a patient."""
+    """What a table did. Rows are given by their line numbers, since a cell may name a patient."""
 
     labelled: int
     """The number of images that a row describes."""
@@ -27,61 +60,166 @@ class LabelReport:
     ambiguous: dict[int, str]
     """The rows that were not applied, each with the reason."""
     left_out: dict[str, str]
-    """The columns that were not applied, each with the reason."""
+    """The columns that were not applied, or not to every image, each with the reason."""
     kept_as_text: dict[str, str]
     """The columns that look like numbers but were applied as text, each with the reason."""
+    changed: int = 0
+    """How many values that images had already were replaced by others."""
+    patient_column: str | None = None
+    """The column that says who the patient is."""
+    notes: list[str] = field(default_factory=list)
 
 
-def attach(store: Store, table: Table, on: str | None, column: str | None) -> LabelReport:
-    key, column = key_column(table, on, column)
-    cells = {row.cells[column] for row in table.rows}
-    stored, hashed, shared = (_by_alias if key in ALIASES else _by_key)(store, key, cells)
-
-    def pseudonym(cell: str) -> str:
-        return hashed.get(cell) or store.pseudonyms.number(cell)
-
-    folders = sorted({row[4] for row in stored}) if key in _OF_FILES else []
-    records = (Record(*row[:4]) for row in stored)
-    secret = pseudonym if key in (*OWNERS, *ALIASES, *_OF_FILES, "id") else None
-    joined = join(table, records, key, folders, column=column, reserved=schema.BUILT_IN, pseudonym=secret)
-    annotation.set_properties(store.connection, joined.properties)
-    doubts = {row.line: shared[row.cells[column]] for row in table.rows if row.cells[column] in shared}
-    unmatched = [line for line in joined.unmatched if line not in doubts]
-    ambiguous = joined.ambiguous | doubts
-    return LabelReport(len(joined.properties), column, unmatched, ambiguous, joined.left_out, joined.kept_as_text)
+def attach(store: Store, options: TableOptions) -> LabelReport:
+    """Label stored images."""
+    if not options:
+        raise InputError("Give a table, or the levels of folders whose names are labels.")
+    report = Labelling(Candidates.stored(store), options).finish()
+    if report.unmatched and not report.labelled and not report.ambiguous:
+        raise InputError("No row of the table matches an image: the frames that it names are not in the archive.")
+    return report
 
 
-class _Keys(NamedTuple):
-    stored: Sequence[Sequence[Any]]
-    """Rows that begin as a `Record` does."""
-    hashed: dict[str, str]
-    """The stored key that each raw id stands for."""
-    shared: dict[str, str]
-    """The raw ids that strangers share, each with the reason to give."""
+def begin(store: Store, options: TableOptions, files: Iterable[tuple[str, str, str]]) -> "Labelling":
+    """Check a table against the files of an add, each as its path, added folder and stamp, and label those stored."""
+    labelling = Labelling(Candidates.covered(store, files), options)
+    labelling.catch_up()
+    return labelling
 
 
-def _by_key(store: Store, key: str, cells: set[str]) -> _Keys:
-    if key not in _OF_FILES:
-        filters.require_key(store, key)
-    named = store.pseudonyms.named(key, cells) if key in OWNERS else {}
-    return _Keys(
-        annotation.join_keys(store.connection, key),
-        {cell: found[0] for cell, found in named.items() if len(found) == 1},
-        {
-            cell: f"{len(found)} different ones have this {key} id; join on the pseudonym"
-            for cell, found in named.items()
-            if len(found) > 1
-        },
-    )
+class Labelling:
+    """Making one reads and checks everything, and writes nothing."""
+
+    def __init__(self, candidates: Candidates, options: TableOptions) -> None:
+        self._candidates, self._store = candidates, candidates.store
+        self._joins: list[Join] = []
+        if options.folders is not None:
+            table, match = folders.as_table(options.folders, candidates)
+            self._joins.append(Join(table, candidates, match, None, set(table.columns[1:]) - {"patient", "subject"}))
+        if options.table is not None:
+            table = read_table(options.table, options.delimiter, options.sheet)
+            for row in table.rows:
+                frame_of(table, row)
+            match = keys.find(table, candidates, options.on, options.column)
+            keep = [options.keep] if isinstance(options.keep, str) else options.keep
+            self._joins.append(Join(table, candidates, match, options.patient, keep))
+        self._of_table = options.table is not None
+        # By image, so that a transaction that is tried again counts nothing twice.
+        self._changed: dict[str, int] = {}
+        self._images: dict[str, set[str]] = defaultdict(set)
+        """The images of which a column's rows disagree, or whose file has a fact of its own."""
+        self._lines: set[int] = set()
+
+    def apply(self, transaction: graph.Transaction, image_ids: Sequence[str]) -> None:
+        """Label these images, if any row describes them. It is safe to repeat."""
+        wanted = {*_CONSULTED, *(name for join in self._joins for name in join.columns)}
+        stored = annotation.read(transaction.run, image_ids, wanted)
+        said = {image_id: each for image_id, old in stored.items() if (each := self._said(image_id, old)).lines}
+        patients.retract(transaction, {image_id: each.arm for image_id, each in said.items() if each.arm})
+        claims = {
+            image_id: each.patient
+            for image_id, each in said.items()
+            if each.patient and (each.patient.number or each.patient.pseudonym != stored[image_id]["patient"])
+        }
+        patients.assign(transaction, claims)
+        now = annotation.read(transaction.run, list(said), ["patient", "from_table"])
+        changes = {}
+        for image_id, each in said.items():
+            old = stored[image_id]
+            new = self._values(image_id, each, old, now[image_id])
+            changes[image_id] = {key: value for key, value in new.items() if not _same(old.get(key), value)}
+            replaced = [key for key in changes[image_id] if key in (*each.values, *each.facts) and old[key] is not None]
+            count = len(replaced) + (old["patient"] not in (None, now[image_id]["patient"]))
+            self._changed[image_id] = max(count, self._changed.get(image_id, 0))
+        annotation.set_properties(transaction, changes)
+
+    def catch_up(self) -> None:
+        """Label the stored images that are still to do."""
+        items = self._candidates.items
+        if stamps := self._candidates.stamps:
+            items = [
+                each for each in annotation.listed(self._store.connection, stamps) if each.stamp == stamps[each.path]
+            ]
+        due = (each for each in items if each.id not in self._changed)
+        ids = [each.id for each in due if each.id and any(join.covers(each.id, each.path) for join in self._joins)]
+        for batch in chunked(ids, _BATCH):
+            graph.write(self._store.connection, partial(self.apply, image_ids=batch))
+
+    def finish(self) -> LabelReport:
+        self.catch_up()
+        join = self._joins[-1]
+        match, rows = join.match, join.table.rows if self._of_table else ()
+        doubts = {
+            row.line: match.ambiguous[cell] for row in rows if (cell := row.cells[match.column]) in match.ambiguous
+        }
+        left_out = {name: reason for each in self._joins for name, reason in each.left_out.items()}
+        for name, ids in self._images.items():
+            why = "their files have another" if name in facts.KEYS else "their rows disagree in it"
+            left_out[name] = f"for {len(ids):,} of the images, since {why}"
+        return LabelReport(
+            len(self._changed),
+            match.column,
+            [row.line for row in rows if row.line not in self._lines and row.line not in doubts],
+            doubts,
+            left_out,
+            join.kept_as_text,
+            sum(self._changed.values()),
+            next((each.people.column for each in reversed(self._joins) if each.people.column), None),
+            self._notes(),
+        )
+
+    def _notes(self) -> list[str]:
+        notes = [note for join in self._joins for note in join.people.notes()]
+        join = self._joins[-1]
+        if join.label_from:
+            notes.append(f"The table has no column label, so {join.label_from} is the label of images that had none.")
+        if join.match.elsewhere:
+            notes.append(
+                f"Keys that match only images outside the table's folder were not applied: {join.match.elsewhere:,}. "
+                "If the table describes those too, move it to a folder above them all."
+            )
+        return notes
+
+    def _said(self, image_id: str, old: dict[str, Any]) -> Said:
+        said = Said()
+        for join in self._joins:
+            said.overrule(last := join.said(image_id, old["path"], old["frame"]))
+        self._lines.update(last.lines)
+        for name in said.disagreeing:
+            self._images[name].add(image_id)
+        return said
+
+    def _values(self, image_id: str, said: Said, old: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:
+        new, given = dict(said.values), list(now["from_table"] or ())
+        if source := said.label_from:
+            if old["label"] in (None, _as_label(old[source])) or old["label_source"] == annotation.MODEL:
+                new.setdefault("label", _as_label(new[source]))
+        if "label" in new and old["label_source"] == annotation.MODEL:
+            new |= {"label_source": said.values.get("label_source"), "label_confidence": None}
+        if secret := said.secret_group:
+            new["group"] = now["patient"] if said.patient in (None, secret) and now["patient"] else secret.key
+        elif said.patient and "group" not in new and old["group"] in (None, old["patient"]):
+            new["group"] = now["patient"]
+        if "group" in new:
+            new["group_is_arm"] = True if said.arm else None
+        for key, value in said.facts.items():
+            if old[key] is None or key in given:
+                new[key] = value
+                given += [key] * (key not in given)
+            elif not _close(old[key], value):
+                self._images[key].add(image_id)
+        if given != (now["from_table"] or []):
+            new["from_table"] = given
+        return new
 
 
-def _by_alias(store: Store, key: str, cells: set[str]) -> _Keys:
-    stored = annotation.alias_keys(store.connection)
-    patients = map_reduce(stored, itemgetter(3), itemgetter(4), set)
-    hashed = {cell: store.pseudonyms.alias(key, cell) for cell in cells}
-    shared = {
-        cell: f"{count} patients have this {key} id; join on another key"
-        for cell, alias in hashed.items()
-        if (count := len(patients.get(alias, ()))) > 1
-    }
-    return _Keys(stored, {cell: alias for cell, alias in hashed.items() if cell not in shared}, shared)
+def _as_label(value: Any) -> Any:
+    return sorted(map(str, value)) if isinstance(value, list) else None if value is None else str(value)
+
+
+def _same(old: Any, new: Any) -> bool:
+    return bool(old == new) and isinstance(old, bool) == isinstance(new, bool)
+
+
+def _close(own: Any, given: Any) -> bool:
+    return abs(own - given) <= 0.01 * abs(own) if isinstance(own, float) and isinstance(given, float) else own == given

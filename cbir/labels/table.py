@@ -1,10 +1,12 @@
 """Read a table of labels as people and spreadsheets save it. No message quotes a cell, which may name a patient."""
 
 import csv
+import gzip
 import io
 import os
 import re
 import unicodedata
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,9 +18,16 @@ from cbir.errors import InputError
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _USUAL_COLUMN = re.compile(r"(file|image|img)?_?(path|name|file|id)|image|label|group|frame|mrn|(patient|study)_?(id)?")
+_NAME = re.compile(r"[^\W\d][^\d.]*")
 _SAMPLE_ROWS = 50
 """The header and the delimiter are told from this many rows."""
-_SAVE_AS = 'save it as "CSV UTF-8"'
+_SAVE_AS = 'save it as "CSV UTF-8" or as .xlsx'
+_NAMED_DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "bar": "|", "space": " "}
+MAX_BYTES = 300_000_000
+"""The most that a table holds, once it is inflated."""
+
+Records = Iterator[tuple[int, list[str]]]
+"""The first line and the cells of each row that is not empty."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +47,19 @@ class Table:
     rows: tuple[Row, ...] = field(repr=False)
     header_line: int = 1
     delimiter: str = ","
+    words: dict[str, str] = field(default_factory=dict, repr=False)
+    """Each column's name with its words parted where the header's capitals part them: `patient_mrn`."""
+
+    def error(self, message: str) -> InputError:
+        return InputError(f"{self.path.name}: {message}")
+
+    def column(self, header: str) -> str:
+        """The column that a user means by `header`."""
+        wanted = column_name(str(header))
+        for name in sorted(self.columns, key=lambda name: name != wanted):
+            if name.replace("_", "") == wanted.replace("_", ""):
+                return name
+        raise self.error(f'the header on line {self.header_line} lacks a column "{header}"')
 
 
 def column_name(header: str) -> str:
@@ -45,27 +67,49 @@ def column_name(header: str) -> str:
     return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", header).lower()).strip("_")
 
 
-def read_table(path: str | os.PathLike[str]) -> Table:
-    """Read UTF-8 text with commas, semicolons, tabs or bars. Titles above the header and empty rows are passed over."""
+def read_table(path: str | os.PathLike[str], delimiter: str | None = None, sheet: str | None = None) -> Table:
+    """Read an .xlsx file, or UTF-8 text that may be gzipped. Titles above the header and empty rows are passed over."""
     path = Path(path).expanduser().absolute()
+    delimiter = None if delimiter is None else _NAMED_DELIMITERS.get(delimiter, delimiter)
+    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+        raise InputError('The delimiter is one character, such as ";", or the word tab or space.')
     try:
-        text = _text(path)
-        delimiter, header_line = _layout(text)
-        (_, header), *records = (record for record in _records(text, delimiter) if record[0] >= header_line)
+        data = _bytes(path)
+        if data.startswith(b"PK\x03\x04"):
+            from cbir.labels import workbook
+
+            found = list(_filled(workbook.rows(data, sheet, MAX_BYTES)))
+            if not found:
+                raise InputError("the table is empty")
+            delimiter, header_line, every = "", _header(found[:_SAMPLE_ROWS])[1], iter(found)
+        else:
+            text = _text(data)
+            delimiter, header_line = _layout(text, [delimiter] if delimiter else list(_DELIMITERS))
+            every = _records(text, delimiter)
+        (_, header), *records = (record for record in every if record[0] >= header_line)
         names = _names(header, header_line)
         rows = [_row(line, cells, names, delimiter) for line, cells in records if cells != header]
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from None
-    return Table(path, tuple(filter(None, names)), tuple(rows), header_line, delimiter)
+    parted = (column_name(re.sub("(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", cell)) for cell in header)
+    words = dict(zip(names, parted, strict=False))
+    return Table(path, tuple(filter(None, names)), tuple(rows), header_line, delimiter, words)
 
 
-def _text(path: Path) -> str:
+def _bytes(path: Path) -> bytes:
     try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"the table cannot be read: {error.strerror}") from None
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise InputError(f"this is a spreadsheet's own format; {_SAVE_AS}")
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"the table cannot be read: {getattr(error, 'strerror', None) or 'it is damaged'}") from None
+    if len(data) > MAX_BYTES:
+        raise InputError(f"the table is larger than the limit of {MAX_BYTES // 10**6} MB; split it")
+    return data
+
+
+def _text(data: bytes) -> str:
+    if data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError(f"this is an old or a locked spreadsheet; {_SAVE_AS}")
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -77,8 +121,12 @@ def _text(path: Path) -> str:
     return text
 
 
-def _records(text: str, delimiter: str, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
-    """The first line and the cells of each row that is not empty."""
+def _filled(records: Records) -> Records:
+    plain = ((line, [_plain(cell) for cell in cells]) for line, cells in records)
+    return (record for record in plain if any(record[1]))
+
+
+def _records(text: str, delimiter: str, strict: bool = True) -> Records:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict)
     line = 1
     try:
@@ -87,7 +135,12 @@ def _records(text: str, delimiter: str, strict: bool = True) -> Iterator[tuple[i
             if any(cells):
                 yield line, cells
             line = reader.line_num + 1
-    except csv.Error:
+    except csv.Error as error:
+        if "field limit" in str(error):
+            limit = f"{csv.field_size_limit():,} characters"
+            raise InputError(
+                f"line {line} has a cell of over {limit}, or a quotation mark that is not closed"
+            ) from None
         raise InputError(
             f'line {line} has a quotation mark that is not closed at the end of its cell; write one inside a cell as ""'
         ) from None
@@ -99,20 +152,22 @@ def _plain(cell: str) -> str:
     return cell[2:-1] if len(cell) > 2 and cell.startswith('="') and cell.endswith('"') else cell
 
 
-def _layout(text: str) -> tuple[str, int]:
+def _layout(text: str, delimiters: list[str]) -> tuple[str, int]:
     """The delimiter that makes the most convincing table, and the line of that table's header."""
     found = {}
-    for delimiter in _DELIMITERS:
-        with suppress(InputError):
-            if sample := list(islice(_records(text, delimiter, strict=False), _SAMPLE_ROWS)):
-                found[delimiter] = _header(sample)
+    for delimiter in delimiters:
+        sample: list[tuple[int, list[str]]] = []
+        with suppress(InputError):  # The same fault is reported when the table is read.
+            sample.extend(islice(_records(text, delimiter, strict=False), _SAMPLE_ROWS))
+        if sample:
+            found[delimiter] = _header(sample)
     if not found:
         raise InputError("the table is empty, or is not a table")
     best, *others = sorted(found, key=lambda delimiter: found[delimiter][0], reverse=True)
     merit, line = found[best]
     if others and merit[1] and found[others[0]][0] == merit:
         raise InputError(
-            f"line {line} could be split at {_DELIMITERS[best]} or at {_DELIMITERS[others[0]]}; put its names in quotes"
+            f"line {line} could be split at {_DELIMITERS[best]} or at {_DELIMITERS[others[0]]}; name the delimiter"
         )
     return best, line
 
@@ -124,6 +179,10 @@ def _header(sample: list[tuple[int, list[str]]]) -> tuple[tuple[bool, bool, int]
     usual = [record for record in several or sample if any(map(_USUAL_COLUMN.fullmatch, map(column_name, record[1])))]
     if not usual and any(_USUAL_COLUMN.fullmatch(column_name(cell)) for cell in sample[0][1]):
         usual = sample[:1]
+    if usual and several:  # A cell such as "patient" does not make a header of a row below one that is as full.
+        fullness = sum(map(bool, usual[0][1]))
+        above = [record for record in several if record[0] < usual[0][0] and sum(map(bool, record[1])) >= fullness]
+        usual = [] if above and not all(map(_NAME.fullmatch, filter(None, usual[0][1]))) else usual
     candidates = usual or several or sample
     # A title may hold a usual name or a delimiter too, but it is narrower than the table below it.
     commonest = widths.most_common(1)[0][0]
@@ -147,9 +206,11 @@ def _names(header: list[str], line: int) -> list[str]:
 
 def _row(line: int, cells: list[str], names: list[str], delimiter: str) -> Row:
     if any(cells[len(names) :]):
+        quote = (
+            f", and put cells that hold {_DELIMITERS.get(delimiter, 'the delimiter')} in quotes" if delimiter else ""
+        )
         raise InputError(
-            f"line {line} has more cells than the header has names ({len(names)}); name every column, and put "
-            f"cells that hold {_DELIMITERS[delimiter]} in quotes"
+            f"line {line} has more cells than the header has names ({len(names)}); name every column{quote}"
         )
     cells = cells + [""] * (len(names) - len(cells))
     return Row(line, {name: cell for name, cell in zip(names, cells, strict=False) if name})

@@ -1,40 +1,84 @@
-"""Changing what is known of stored images: their labels, and their deep vectors."""
+"""Changing what is known of stored images: their labels, and what a table adds to their files' own facts."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from operator import methodcaller
-from typing import Any
+from typing import Any, NamedTuple
 
-import neo4j
-from more_itertools import chunked
-
-from cbir.store import graph
+from cbir.store import graph, patients
 from cbir.store.connection import Connection
+from cbir.store.pseudonyms import OWNERS
 
-_BATCH = 2000
-_LABEL = """
-UNWIND $rows AS row MATCH (i:Image {id: row[0]})
-WHERE any(key IN keys(row[1]) WHERE NOT coalesce(i[key] = row[1][key], i[key] IS NULL AND row[1][key] IS NULL))
-SET i += row[1]
-"""
+MAX_LABEL_BYTES = 8000
+"""`label` and `group` are indexed, and a key of Neo4j's indexes holds a little over this."""
+MODEL = "model"
+"""The `label_source` of a label that was suggested, and that no person gave."""
+
 _WITHOUT_DEEP = "MATCH (i:Image)-[:DATA]->(d) WHERE i.serial >= 0 AND coalesce(d.deep_model, '') <> $model"
 
 
-def join_keys(connection: Connection, key: str) -> list[neo4j.Record]:
-    """Each image's id, path, frame, value of `key` as text, and the folder from which it was added."""
-    query = "MATCH (i:Image) WHERE i.serial >= 0 RETURN i.id, i.path, i.frame, toStringOrNull(i[$key]), i.added_from"
-    return connection.rows(query, key=key)
+class Listed(NamedTuple):
+    """What a join needs of a stored image, or of a file that is about to be added and so has no `id`."""
+
+    path: str
+    added_from: str
+    id: str | None = None
+    stamp: str | None = None
+    left_path: bool | None = None
+    header_patient: str | None = None
 
 
-def alias_keys(connection: Connection) -> list[neo4j.Record]:
-    """For each alias of each image: the image's id, path and frame, the alias, and the patient."""
-    return connection.rows("MATCH (i:Image) UNWIND i.aliases AS alias RETURN i.id, i.path, i.frame, alias, i.patient")
+def listed(connection: Connection, paths: Collection[str] | None = None) -> list[Listed]:
+    """Every image, or those that are now at these paths."""
+    match = "MATCH (i:Image) WHERE i.serial >= 0"
+    if paths is not None:
+        match = "UNWIND $paths AS path MATCH (i:Image {path: path}) WHERE i.left_path IS NULL"
+    query = f"""{match} RETURN collect([i.path, coalesce(i.added_from, ''), i.id, i.file_stamp, i.left_path,
+        CASE WHEN {patients.BY_HEADER} THEN i.patient END])"""
+    return [Listed(*row) for row in connection.value(query, paths=list(paths or ()))]
 
 
-def set_properties(connection: Connection, properties: Mapping[str, Mapping[str, Any]]) -> None:
-    """Give each image, by id, its properties. Those that it has already are not written."""
-    for batch in chunked(([image_id, dict(values)] for image_id, values in properties.items()), _BATCH):
-        graph.write(connection, methodcaller("run", _LABEL, rows=batch))
+def read(run: patients.Run, ids: Sequence[str], keys: Collection[str]) -> dict[str, dict[str, Any]]:
+    """Some properties of those images, by id, that are still there."""
+    query = "UNWIND $ids AS id MATCH (i:Image {id: id}) RETURN collect([id, [key IN $keys | i[key]]])"
+    keys = list(keys)
+    rows = run(query, ids=list(ids), keys=keys)[0][0]
+    return {image_id: dict(zip(keys, values, strict=True)) for image_id, values in rows}
+
+
+def numbers(connection: Connection, kinds: Sequence[str] = OWNERS) -> dict[str, str]:
+    """For the pseudonym of each patient, study and series, the keyed hash of its id."""
+    each = (f"COLLECT {{ MATCH (n:{kind.title()}) RETURN [n.id, n.number] }}" for kind in kinds)
+    return dict(connection.value(f"RETURN {' + '.join(each)}"))
+
+
+def set_properties(transaction: graph.Transaction, properties: Mapping[str, Mapping[str, Any]]) -> None:
+    """Give each image, by id, its properties; None removes one. Regions' millimetres follow a new spacing."""
+    rows = [[image_id, dict(values)] for image_id, values in properties.items() if values]
+    if rows:
+        transaction.run("UNWIND $rows AS row MATCH (i:Image {id: row[0]}) SET i += row[1]", rows=rows)
+    if spaced := [image_id for image_id, values in rows if {"spacing_x", "spacing_y"} & set(values)]:
+        query = """UNWIND $ids AS id MATCH (i:Image {id: id}), (r:Region {image: id})
+            SET r.diameter_mm = 2 * sqrt(r.area * i.width * i.spacing_x * i.height * i.spacing_y / pi())"""
+        transaction.run(query, ids=spaced)
+
+
+def as_in_file(properties: Mapping[str, Any]) -> dict[str, Any]:
+    """An image's properties, without the built-in ones that a table gave."""
+    given = {"from_table", "table_patient", "group_is_arm", *(properties.get("from_table") or ())}
+    return {key: value for key, value in properties.items() if key not in given}
+
+
+def carry_over(transaction: graph.Transaction, old: Mapping[str, Any]) -> None:
+    """Give an image that was made anew under its id what tables had given it, where its file still lacks that."""
+    keys = old.get("from_table") or []
+    if not (keys or old.get("table_patient") or old.get("group_is_arm")):
+        return
+    now = read(transaction.run, [old["id"]], keys)[old["id"]]
+    kept = {key: old.get(key) for key in keys if now[key] in (None, old.get(key))}
+    flags = {key: old.get(key) for key in ("table_patient", "group_is_arm")}
+    set_properties(transaction, {old["id"]: kept | flags | {"from_table": list(kept) or None}})
+    if "patient" in kept:
+        patients.restore(transaction, old["id"], old["patient"], old.get("table_patient"))
 
 
 def rows_without_deep(connection: Connection, model: str) -> list[int]:

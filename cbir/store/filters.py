@@ -1,5 +1,6 @@
 """Users' conditions on images: a value, a list or a range for each key, all of which must hold."""
 
+import contextlib
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cbir.errors import InputError
+from cbir.errors import ArchiveError, InputError
 from cbir.images import SAFE_TAGS
 from cbir.store import numerals, pseudonyms, schema
 from cbir.store.store import Store
@@ -93,16 +94,18 @@ def _has(store: Store, key: str, kind: str) -> bool:
     return bool(store.connection.value(f"MATCH (i:Image) WHERE i[$key] IS {kind} RETURN true LIMIT 1", key=key))
 
 
+def is_key(store: Store, key: str) -> bool:
+    return key in schema.BUILT_IN or key in ("label", "group") or _has(store, key, "NOT NULL")
+
+
 def require_key(store: Store, key: str) -> None:
-    if key in schema.BUILT_IN or key in ("label", "group"):
-        return
-    if not _has(store, key, "NOT NULL"):
+    if not is_key(store, key):
         raise InputError(f"No image has the key {key!r}. The known keys are: {', '.join(known_keys(store))}.")
 
 
 def _require_numbers(store: Store, key: str) -> None:
     """A range of numbers would quietly pass no text."""
-    if not _has(store, key, ":: INTEGER! | FLOAT!") and _has(store, key, ":: STRING!"):
+    if not _has(store, key, ":: INTEGER! | FLOAT! | LIST<INTEGER>!") and _has(store, key, ":: STRING!"):
         raise InputError(
             f"{key!r} holds text, so a range of numbers cannot match it. Give a list of values, or correct the cells "
             "of its table that are no numbers, and label again."
@@ -117,17 +120,41 @@ def clause(store: Store, where: Where | None) -> tuple[str, dict[str, Any]]:
         require_key(store, key)
         value = f"i.{key}" if key in schema.BUILT_IN or key in ("label", "group") else f"i[$key{n}]"
         parameters[f"key{n}"] = key
+        # A table's column holds a list where an image has several findings, and any of them may meet the condition.
+        several = key not in schema.BUILT_IN and key != "group"
+        one = "each" if several else value
         if (values := condition.values) is not None:
-            missing = f" OR {value} IS NULL" if None in values else ""
-            terms.append(f"({value} IN $values{n}{missing})")
-            parameters[f"values{n}"] = [each for each in values if each is not None]
-            if key in pseudonyms.OWNERS:
-                named = store.pseudonyms.named(key, (name for name in values if isinstance(name, str)))
-                parameters[f"values{n}"] = [each for found in named.values() for each in found]
-        if any(isinstance(bound, int | float) for bound in (condition.low, condition.high)):
-            _require_numbers(store, key)
-        for name, sign, bound in (("low", ">=", condition.low), ("high", "<=", condition.high)):
-            if bound is not None:
-                parameters[f"{name}{n}"] = bound
-                terms.append(f"{value} {sign} ${name}{n}")
+            parameters[f"values{n}"] = _wanted(store, key, values)
+            test = f"{one} IN $values{n}"
+        else:
+            if any(isinstance(bound, int | float) for bound in (condition.low, condition.high)):
+                _require_numbers(store, key)
+            bounds = {"low": (">=", condition.low), "high": ("<=", condition.high)}
+            parameters |= {f"{name}{n}": bound for name, (_, bound) in bounds.items()}
+            tests = (f"{one} {sign} ${name}{n}" for name, (sign, bound) in bounds.items() if bound is not None)
+            test = " AND ".join(tests) or "true"
+        options = [f"any(each IN [] + {value} WHERE {test})" if several else test]
+        if several and (together := [findings(each) for each in values or () if isinstance(each, str) and "|" in each]):
+            parameters[f"together{n}"] = together
+            options.append(f"any(set IN $together{n} WHERE all(each IN set WHERE each IN [] + {value}))")
+        if None in (values or ()):
+            options.append(f"{value} IS NULL")
+        terms.append(f"({' OR '.join(options)})")
     return " AND ".join(terms) or "i.serial IS NOT NULL", parameters
+
+
+def _wanted(store: Store, key: str, values: list[Any]) -> list[Any]:
+    """The values as they are stored. A raw id stands for its pseudonym."""
+    names = [each for each in values if isinstance(each, str)]
+    if key in pseudonyms.OWNERS:
+        return [each for found in store.pseudonyms.named(key, names).values() for each in found]
+    wanted = [each for each in values if each is not None]
+    if key == "group":
+        with contextlib.suppress(ArchiveError):  # Without the key to the pseudonyms, other groups are still found.
+            wanted += [each for found in store.pseudonyms.named("patient", names).values() for each in found]
+    return wanted
+
+
+def findings(text: str) -> list[str]:
+    """The different values in `Cardiomegaly|Effusion`, sorted."""
+    return sorted({part.strip() for part in text.split("|")} - {""})
