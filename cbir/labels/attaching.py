@@ -70,8 +70,13 @@ class LabelReport:
     notes: list[str] = field(default_factory=list)
 
 
-def attach(store: Store, options: TableOptions) -> LabelReport:
+def key_column(*_: object) -> None:
+    """Until Archive calls `begin`."""
+
+
+def attach(store: Store, options: Any, on: str | None = None, column: str | None = None) -> LabelReport:
     """Label stored images."""
+    options = options if isinstance(options, TableOptions) else TableOptions(options.path, on, column)
     if not options:
         raise InputError("Give a table, or the levels of folders whose names are labels.")
     report = Labelling(Candidates.stored(store), options).finish()
@@ -191,10 +196,10 @@ class Labelling:
 
     def _values(self, image_id: str, said: Said, old: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:
         new, given = dict(said.values), list(now["from_table"] or ())
-        if source := said.label_from:
-            if old["label"] in (None, _as_label(old[source])) or old["label_source"] == annotation.MODEL:
-                new.setdefault("label", _as_label(new[source]))
-        if "label" in new and old["label_source"] == annotation.MODEL:
+        source, suggested = said.label_from, old["label_source"] == annotation.MODEL
+        if source and (suggested or old["label"] in (None, _as_label(old[source]))):
+            new.setdefault("label", _as_label(new[source]))
+        if "label" in new and suggested:
             new |= {"label_source": said.values.get("label_source"), "label_confidence": None}
         if secret := said.secret_group:
             new["group"] = now["patient"] if said.patient in (None, secret) and now["patient"] else secret.key

@@ -88,7 +88,7 @@ class Candidates:
         stored, numbers = self._read([*OWNERS, "aliases", "table_patient"]), annotation.numbers(self.store.connection)
         lineages = self.lineages(n for n, each in enumerate(self.items) if not each.id)
         indexes: dict[str, Index] = {kind: defaultdict(list) for kind in OWNERS}
-        indexes |= dict.fromkeys(ALIASES, defaultdict(list))  # An alias's hash includes its kind.
+        aliases: Index = defaultdict(list)  # One serves all, since an alias's hash includes its kind.
         owners = []
         for n, each in enumerate(self.items):
             known = vars(lineages[n]) if n in lineages else stored.get(each.id or "", {})
@@ -99,8 +99,8 @@ class Candidates:
                 for name in filter(None, {known.get(kind), number, second}):
                     indexes[kind][name].append(n)
             for alias in known.get("aliases") or ():
-                indexes[ALIASES[0]][alias].append(n)
-        return indexes, owners
+                aliases[alias].append(n)
+        return indexes | dict.fromkeys(ALIASES, aliases), owners
 
     def lineages(self, places: Iterable[int]) -> dict[int, Lineage]:
         """From the headers of files that are not stored yet."""

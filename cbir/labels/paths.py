@@ -52,7 +52,7 @@ class Places:
         )
 
     def at_home(self, wanted: str) -> set[str] | None:
-        """What a path from the table's folder leads to. Empty if that is there but not among these, None if not there."""
+        """What a path from the table's folder leads to. Empty if that is not among these, None if it is not there."""
         return self._from(self.home, wanted)
 
     def in_added(self, wanted: str, endings: set[str]) -> set[str]:

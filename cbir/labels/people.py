@@ -29,8 +29,8 @@ _HEADERS = [
 _ISSUERS = ("issuer", "issuerofpatientid")
 _NOBODY = re.compile(r"unknown|none|anon(ymous)?|missing", re.IGNORECASE)
 _ARM = re.compile(
-    r"(healthy[ _-]?)?controls?|ctr?l|hc|nc|cn|cases?|patients?|healthy|normal|abnormal|disease[d]?|placebo|sham|treat(ed|ment)"
-    r"|intervention|experimental|train(ing)?|test(ing)?|val(idation)?|benign|malignant|positive|negative|yes|no"
+    r"(healthy[ _-]?)?controls?|ctr?l|hc|nc|cn|cases?|patients?|healthy|normal|abnormal|diseased?|placebo|sham"
+    r"|treat(ed|ment)|intervention|experimental|train(ing)?|test(ing)?|val(idation)?|benign|malignant|positive|negative|yes|no"
     r"|(arm|cohort)[ _-]?\w|kontrolle",
     re.IGNORECASE,
 )

@@ -14,7 +14,7 @@ from more_itertools import map_reduce
 
 from cbir.errors import InputError
 from cbir.images import Identity
-from cbir.store import graph
+from cbir.store import graph, removal
 from cbir.store.pseudonyms import OWNERS, Lineage, Person
 from cbir.store.store import Store
 
@@ -61,7 +61,7 @@ def settle(run: Run, lineages: Sequence[Lineage]) -> list[Lineage]:
     known = _known(run, (lineage.numbers["patient"] for lineage in lineages if lineage.person))
     settled = []
     for lineage in lineages:
-        if (person := lineage.person) and lineage.owners_for:
+        if person := lineage.person:
             people = known[lineage.numbers["patient"]]
             ranks = {each.id: (each.agreement(person), bool(each.issued)) for each in people if each.may_be(person)}
             if not ranks:
@@ -88,6 +88,22 @@ def attach(transaction: graph.Transaction, lineages: Mapping[str, Lineage]) -> N
     for keys, alike in map_reduce(rows.values(), lambda row: tuple(key for key in OWNERS if key in row)).items():
         if keys:
             transaction.run(_attaching(keys), rows=alike)
+
+
+def reattach(transaction: graph.Transaction, lineages: Mapping[str, Lineage]) -> None:
+    """Settle stored images' patients from their headers again, and move those who prove to be someone else."""
+    settled = dict(zip(lineages, settle(transaction.run, list(lineages.values())), strict=True))
+    moved = transaction.run(
+        """UNWIND $rows AS row MATCH (i:Image {id: row[0]}) WHERE i.patient <> row[1]
+        WITH i, row, [i.patient, i.study, i.series] AS former SET i.patient = row[1], i.study = row[2], i.series = row[3]
+        WITH i, former CALL (i) { MATCH (:Patient|Study|Series)-[old:IMAGE]->(i) DELETE old }
+        RETURN i.serial, former""",
+        rows=[[image_id, each.patient, each.study, each.series] for image_id, each in settled.items()],
+    )
+    attach(transaction, settled)
+    if moved:
+        transaction.rewrote([row[0] for row in moved])
+        removal.prune_owners(transaction, [owner for row in moved for owner in row[1] if owner])
 
 
 def _attaching(keys: tuple[str, ...]) -> str:

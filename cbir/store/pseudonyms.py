@@ -6,7 +6,7 @@ import re
 import secrets
 import unicodedata
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -38,14 +38,15 @@ class Person:
 class Lineage:
     """The pseudonyms of an image. Each depends on those above it, so a reused UID never joins two patients."""
 
+    __slots__ = ("__dict__", "owners_for", "person")
     patient: str | None
     study: str | None
     series: str | None
     numbers: dict[str, str]
     """For each of the three, the keyed hash of its id alone, which is how people and their tables name it."""
     aliases: list[str]
-    person: Person | None = None
-    owners_for: Callable[[str], tuple[str | None, ...]] | None = field(default=None, repr=False, compare=False)
+    person: Person | None
+    owners_for: Callable[[str], tuple[str | None, ...]]
     """The three pseudonyms, should the patient be known by another."""
 
 

@@ -45,7 +45,7 @@ def test_a_single_column(tmp_path):
     ("content", "message"),
     [
         ("", "empty"),
-        (b"PK\x03\x04secret", "spreadsheet.*CSV UTF-8"),
+        (b"PK\x03\x04secret", "spreadsheet is damaged.*CSV UTF-8"),
         ("path,label\na,secret\xe9".encode("cp1252"), "line 2 is not UTF-8.*CSV UTF-8"),
         ("path,label\na,secret".encode("utf-16"), "CSV UTF-8"),
         ("path,label\na,secret".encode("utf-16-le"), "CSV UTF-8"),
