@@ -14,7 +14,7 @@ from more_itertools import map_reduce
 
 from cbir.errors import InputError
 from cbir.images import Identity
-from cbir.store import graph, removal
+from cbir.store import graph
 from cbir.store.pseudonyms import OWNERS, Lineage, Person
 from cbir.store.store import Store
 
@@ -103,7 +103,10 @@ def reattach(transaction: graph.Transaction, lineages: Mapping[str, Lineage]) ->
     attach(transaction, settled)
     if moved:
         transaction.rewrote([row[0] for row in moved])
-        removal.prune_owners(transaction, [owner for row in moved for owner in row[1] if owner])
+        for kind, former in zip(OWNERS, zip(*(row[1] for row in moved), strict=True), strict=True):
+            query = f"""MATCH (n:{kind.title()}) WHERE n.id IN $ids AND NOT EXISTS {{ (:Image {{{kind}: n.id}}) }}
+                DETACH DELETE n"""
+            transaction.run(query, ids=list(set(former) - {None}))
 
 
 def _attaching(keys: tuple[str, ...]) -> str:
