@@ -20,12 +20,15 @@ import hrag
 from benchmarks.data import DATA, script
 from benchmarks.memory import HeldPool, best_first, pictures
 from benchmarks.signature_copies import held
+from cbir import Settings
 from cbir.methods import whole as signature
 from cbir.methods.contract import Example
 from cbir.methods.whole import explanation as pairing
 from cbir.methods.whole import ranking as whole
 from scripts import fit_signature
 from scripts.fit_signature import SETS
+
+SETTINGS = {False: Settings(), True: Settings(deep=signature.deep.DEFAULT)}
 
 Row = dict[str, str]
 
@@ -79,7 +82,7 @@ def precision() -> None:
 
     def ours(deep: bool, members: np.ndarray) -> Callable[[int], np.ndarray]:
         pool = HeldPool([images[member] for member in members])
-        return lambda query: best_first(whole.rank([Example(pool.images[query])], [], pool, deep=deep))
+        return lambda query: best_first(whole.rank([Example(pool.images[query])], [], pool, settings=SETTINGS[deep]))
 
     def by_cosine(vectors: np.ndarray, members: np.ndarray) -> Callable[[int], np.ndarray]:
         cosines = vectors[members] @ vectors[members].T
@@ -116,8 +119,8 @@ def held_out() -> None:
         for row in np.flatnonzero(halves == half):
             columns["signature"][row], columns["deep"][row] = model.describe(greys[row]), head(summaries[row])
     for title, vectors in {
-        "default": whole.vectors(columns.__getitem__, deep=False),
-        "default with deep": whole.vectors(columns.__getitem__, deep=True),
+        "default": whole.vectors(columns.__getitem__, SETTINGS[False]),
+        "default with deep": whole.vectors(columns.__getitem__, SETTINGS[True]),
         "with deep, no head": np.hstack([columns["signature"], summaries[:, 0]]),
         "DINOv2-small": dinov2(rows, greys),
     }.items():

@@ -10,7 +10,7 @@ from sklearn.cluster import KMeans
 from benchmarks.data import DATA
 from benchmarks.memory import pictures
 from cbir.methods import pattern as patterns
-from cbir.methods.pattern import declaration, vocabulary
+from cbir.methods.pattern import files, vocabulary
 from cbir.settings import Settings
 
 PROTOTYPES = 32
@@ -24,7 +24,7 @@ def main() -> None:
     ]
     points = np.concatenate([vocabulary.coordinates(pattern.mean[pattern.prior > 0]) for pattern in found])
     centres = KMeans(PROTOTYPES, n_init=5, random_state=0).fit(points).cluster_centers_
-    np.savez(declaration.PROTOTYPES, centres=centres[np.argsort(centres[:, 0])].astype(np.float32))
+    np.savez(files.PROTOTYPES, centres=centres[np.argsort(centres[:, 0])].astype(np.float32))
     print(f"{PROTOTYPES} prototypes from {len(points)} specimens")
 
 

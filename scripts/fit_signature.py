@@ -23,7 +23,7 @@ from sklearn.preprocessing import normalize
 from benchmarks.data import DATA
 from benchmarks.disturbances import Warp, degrade
 from benchmarks.memory import pictures
-from cbir.methods.whole import declaration, deep, windows
+from cbir.methods.whole import deep, files, windows
 from cbir.methods.whole.descriptor import Model, fisher_vector
 from cbir.methods.whole.vocabulary import Floats, Vocabulary, embed
 
@@ -127,8 +127,8 @@ def deep_summaries(greys: Greys) -> Floats:
 def main() -> None:
     greys = [picture.grey for name in SETS for _, picture in pictures(DATA / name)]
     model, head = fit(greys, deep_summaries(greys))
-    model.save(declaration.MODEL)
-    np.savez(declaration.DEEP_HEAD, **asdict(head))
+    model.save(files.MODEL)
+    np.savez(files.DEEP_HEAD, **asdict(head))
 
 
 if __name__ == "__main__":

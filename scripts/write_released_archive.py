@@ -38,7 +38,9 @@ def write_scans(folder: Path) -> None:
         who = {"PatientID": "MRN-1", "PatientName": "Doe^Jane", "StudyInstanceUID": "1.1", "SeriesInstanceUID": "1.1.1"}
         phantoms.write_dicom(folder / "series" / f"{n}.dcm", pixels, **ct, **place, **who)
     place = {"ImageOrientationPatient": [-1, 0, 0, 0, -1, 0], "ImagePositionPatient": [0, 0, 0]}
-    phantoms.write_dicom(folder / "prone.dcm", phantoms.draw("head", 5)[0][::-3, ::-3], PatientID="MRN-2", **ct, **place)
+    phantoms.write_dicom(
+        folder / "prone.dcm", phantoms.draw("head", 5)[0][::-3, ::-3], PatientID="MRN-2", **ct, **place
+    )
     volumes = {
         "ct": (8 * slices.T.astype("i2") - 1000, np.diag([-3, -3, 5, 1])),
         "mask": ((slices.T[..., :2] > 200).astype("u1"), np.diag([-3, -3, 5, 1])),

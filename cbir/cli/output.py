@@ -1,14 +1,13 @@
-"""Printing results. Users' text stays text: it cannot move the cursor or break a row."""
+"""Printing results."""
 
 import dataclasses
 import json
 from collections.abc import Iterable, Sequence
-from itertools import chain, islice
 from typing import Any
 
 import click
 
-_MEASURED_ROWS = 200
+from cbir.printing import table, text
 
 
 def jsonable(value: Any) -> Any:
@@ -28,22 +27,9 @@ def print_json(value: Any) -> None:
     click.echo(json.dumps(jsonable(value), indent=2))
 
 
-def text(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:.4g}" if abs(value) < 1000 else f"{value:.0f}"
-    shown = (
-        "" if value is None else json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else str(value)
-    )
-    return shown if shown.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in shown)
-
-
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """The first rows set the widths, so that a long result is printed as it arrives."""
-    cells = ([text(cell) for cell in row] for row in chain([columns], rows))
-    head = list(islice(cells, _MEASURED_ROWS))
-    widths = [max(map(len, column)) for column in zip(*head, strict=True)]
-    for row in chain(head[:1], [["-" * width for width in widths]], head[1:], cells):
-        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+    for line in table(columns, rows):
+        click.echo(line)
 
 
 def print_some(lines: Sequence[str], most: int = 20) -> None:

@@ -1,17 +1,15 @@
 """The search by patterns, and the pattern as it is stored."""
 
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cbir.methods import pattern
 from cbir.methods.declarations import Feature, Kept, Method
+from cbir.methods.pattern.files import PROTOTYPES
 
 if TYPE_CHECKING:
     from cbir.methods.contract import Comparison
     from cbir.settings import Settings
-
-PROTOTYPES = Path(__file__).with_name("prototypes.npz")
 
 
 def _properties(specimens: "pattern.Pattern", settings: "Settings") -> dict[str, list]:

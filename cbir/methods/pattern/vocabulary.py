@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from cbir.methods.pattern.declaration import PROTOTYPES
+from cbir.methods.pattern.files import PROTOTYPES
 from cbir.settings import Settings
 
 if TYPE_CHECKING:

@@ -2,18 +2,15 @@
 
 from functools import partial
 from operator import methodcaller
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cbir.methods import whole
 from cbir.methods.declarations import Feature, Kept, Method
+from cbir.methods.whole.files import DEEP_HEAD, MODEL
 
 if TYPE_CHECKING:
     from cbir.methods.contract import Comparison
     from cbir.settings import Settings
-
-MODEL = Path(__file__).with_name("model.npz")
-DEEP_HEAD = Path(__file__).with_name("head.npz")
 
 
 def _deep_vector(preview: bytes, regions: Any, settings: Any) -> Any:
@@ -27,7 +24,7 @@ def _comparison(settings: "Settings") -> "Comparison":
     from cbir.methods.contract import Comparison
     from cbir.methods.whole import explanation, ranking
 
-    return Comparison(partial(ranking.rank, deep=bool(settings.deep)), explanation.explain, identical_first=True)
+    return Comparison(partial(ranking.rank, settings=settings), explanation.explain, identical_first=True)
 
 
 FEATURES = [

@@ -13,7 +13,7 @@ from PIL import Image
 
 from cbir.errors import InputError
 from cbir.methods.whole import framing
-from cbir.methods.whole.declaration import DEEP_HEAD
+from cbir.methods.whole.files import DEEP_HEAD
 from cbir.methods.whole.vocabulary import Floats
 
 DEFAULT = "facebook/dinov2-small"

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from cbir.methods.whole.declaration import MODEL
+from cbir.methods.whole.files import MODEL
 from cbir.methods.whole.vocabulary import Floats, Vocabulary, gains
 from cbir.methods.whole.windows import Windows, cut
 

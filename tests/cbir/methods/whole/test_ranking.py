@@ -45,9 +45,10 @@ def test_examples_are_averaged_and_a_counter_example_lowers_what_resembles_it(im
 def test_the_vectors_give_the_scores(images, deep):
     axes = np.eye(3, dtype=np.float32)
     images = [held(image.grey, deep=axis) for image, axis in zip(images[:12:4], axes, strict=True)]
-    vectors = whole.vectors(HeldPool(images).column, deep)
+    settings = cbir.Settings(deep="any" if deep else None)
+    vectors = whole.vectors(HeldPool(images).column, settings)
     assert (vectors.shape, vectors.dtype) == ((3, 128 + 3 * deep), np.float32)
-    assert scores(images, images[:1], deep=deep) == pytest.approx((1 + vectors @ vectors[0]) / 2, abs=1e-5)
+    assert scores(images, images[:1], settings=settings) == pytest.approx((1 + vectors @ vectors[0]) / 2, abs=1e-5)
 
 
 def test_real_copies_find_their_originals_first(data):
