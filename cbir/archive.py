@@ -106,6 +106,12 @@ class Archive:
         labels: File | None = None,
         *,
         on: str | None = None,
+        column: str | None = None,
+        keep: str | Sequence[str] = (),
+        patient: str | None = None,
+        delimiter: str | None = None,
+        sheet: str | None = None,
+        folders: str | None = None,
         where: cbir.Where | None = None,
         exclude: str | Sequence[str] = (),
         slices: int | None = None,
@@ -116,8 +122,14 @@ class Archive:
 
         Args:
             sources: A file, a folder, or a list of them.
-            labels: A table that labels these files, as for `label`.
+            labels: A table that labels these files and no others. All of it is checked before anything is added.
             on: As for `label`.
+            column: As for `label`.
+            keep: As for `label`.
+            patient: As for `label`.
+            delimiter: As for `label`.
+            sheet: As for `label`.
+            folders: As for `label`.
             where: Takes only files whose headers meet these conditions.
             exclude: Leaves out files that match a glob, or one of a list.
             slices: Takes only so many of each series.
@@ -129,35 +141,50 @@ class Archive:
             24
         """
         from cbir.ingest import adding, selection, workers
-        from cbir.labels import attaching as labelling
-        from cbir.labels import table
+        from cbir.labels.attaching import TableOptions, begin
 
         chosen = selection.Selection(sources, exclude, where, slices)
-        rows = None if labels is None else table.read_table(labels)
-        if rows:
-            labelling.key_column(rows, on, None)  # A table that cannot be joined is refused before hours of work.
+        options = TableOptions(labels, on, column, keep, patient, delimiter, sheet, folders)
+        files = ((each.path, chosen.added_from(each.path), each.stamp) for each in chosen.files() if hasattr(each, "stamp"))
+        labelling = begin(self._store, options, files) if options else None
         with self._adding, adding.listening(progress) as listener:
             self._workers = self._workers or workers.Workers()
             report = adding.Adding(self._store, chosen, listener).run(self._workers, executor)
-        if rows:
-            report.labels = labelling.attach(self._store, rows, on, None)
+        report.labels = labelling and labelling.finish()
         return report
 
-    def label(self, table: File, on: str | None = None, *, column: str | None = None) -> cbir.LabelReport:
-        """Give images the `label`, `group` and other columns of a table.
+    def label(
+        self,
+        table: File | None = None,
+        on: str | None = None,
+        *,
+        column: str | None = None,
+        keep: str | Sequence[str] = (),
+        patient: str | None = None,
+        delimiter: str | None = None,
+        sheet: str | None = None,
+        folders: str | None = None,
+    ) -> cbir.LabelReport:
+        """Give stored images the labels, patients and other columns of a table. One that matches none is an error.
 
         Args:
-            table: Its file.
-            on: The key to join on, such as "patient". By default, the path, file name or id.
-            column: The column that holds that key.
+            table: A CSV or .xlsx file. Its key column is found by what its cells match.
+            on: The kind of key to join on, such as "patient", or any key that images have.
+            column: The column that holds the key, if two could.
+            keep: Columns to store although they look like names, dates, long codes or free text.
+            patient: The column that says who the patient is, or "" for none. By default it is found by its header.
+            delimiter: What parts the cells, if it is no comma, semicolon, tab or bar, or is in doubt.
+            sheet: The sheet of an .xlsx file, if not its first.
+            folders: Takes folders' names for labels, with or without a table: "split/label" names the levels below
+                the added folder, `*` passes over one level, and `**` over any number.
 
         Example:
-            >>> report = archive.label("labels.csv")
+            >>> archive.label("labels.csv").labelled
+            24
         """
-        from cbir.labels import attaching as labels
-        from cbir.labels.table import read_table
+        from cbir.labels.attaching import TableOptions, attach
 
-        return labels.attach(self._store, read_table(table), on, column)
+        return attach(self._store, TableOptions(table, on, column, keep, patient, delimiter, sheet, folders))
 
     def use_deep(self, model: str | None = "facebook/dinov2-small") -> None:
         """Join a deep model to the default search. It needs the `deep` extra, but no originals.
