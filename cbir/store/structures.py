@@ -15,7 +15,7 @@ from cbir.store.connection import Connection
 Kind = Literal["Image", "Volume"]
 KINDS: tuple[Kind, ...] = ("Image", "Volume")
 Planes = dict[tuple[str, int], bytes]
-"""Packed pixels by image id. A file's blank slice has no image, so it goes by the nearest one and its offset from it."""
+"""Packed pixels by image id. A file's blank slice has no image, so it goes by the nearest, and its offset."""
 Source = Literal["drawn", "found", "accepted", "rejected"]
 MEASURES = (
     *("area_mm2", "perimeter_mm", "volume_ml", "width_mm", "height_mm", "depth_mm", "mean"),
@@ -24,7 +24,12 @@ MEASURES = (
 _LABELS = {True: ("HAS", "Structure"), False: ("LACKS", "Absence")}
 _STAMP = "coalesce(CASE WHEN o:Volume THEN o.stamp ELSE toString(o.spacing_x) + ' ' + toString(o.spacing_y) END, '')"
 """Of the owner `o`: it changes with whatever the measures rest on."""
-EITHER = "CALL () {{ MATCH (s:Structure) {0} RETURN s UNION ALL MATCH (s:Absence) {0} RETURN s }}"
+OURS = "s.checksum IS NOT NULL"
+"""Users may have given nodes of their own these labels."""
+EITHER = (
+    "CALL () {{ MATCH (s:Structure) {0} RETURN s UNION ALL MATCH (s:Absence) {0} RETURN s }} "
+    f"WITH s WHERE {OURS} WITH s"
+)
 _DELETE = "CALL (s) { MATCH (s)-[:DATA]->(d:Outline) DETACH DELETE d } DETACH DELETE s"
 
 
@@ -102,7 +107,8 @@ def _entry(properties: Mapping[str, Any]) -> Entry:
 def held(reader: Connection | graph.Transaction, kind: Kind, owners: Sequence[str]) -> dict[str, Held]:
     """By id, for those of the owners that exist."""
     query = f"""UNWIND $owners AS id MATCH (o:{kind} {{id: id}})
-        RETURN id, {_STAMP}, COLLECT {{ MATCH (o)-[:HAS|LACKS]->(s:Structure|Absence) RETURN properties(s) }}"""
+        RETURN id, {_STAMP},
+            COLLECT {{ MATCH (o)-[:HAS|LACKS]->(s:Structure|Absence) WHERE {OURS} RETURN properties(s) }}"""
     rows = (reader.rows if isinstance(reader, Connection) else reader.run)(query, owners=list(owners))
     return {owner: Held(stamp, {node["name"]: _entry(node) for node in nodes}) for owner, stamp, nodes in rows}
 
@@ -138,7 +144,7 @@ def settled(connection: Connection, kind: Kind, keys: Mapping[str, str]) -> dict
 def measures(connection: Connection, kind: Kind, owner: str | None = None) -> dict[str, dict[str, dict[str, Any]]]:
     """By owner and by name, what a search compares of every structure, or of one owner's."""
     keys = ("area_mm2", "volume_ml", "share", "elongation", "compactness", "brightness", "upright_box")
-    match = f"MATCH (o:{kind}{' {id: $owner}' if owner else ''})-[:HAS]->(s:Structure)"
+    match = f"MATCH (o:{kind}{' {id: $owner}' if owner else ''})-[:HAS]->(s:Structure) WHERE {OURS}"
     rows = connection.rows(f"{match} RETURN o.id, collect([s.name, [key IN $keys | s[key]]])", owner=owner, keys=keys)
     return {each: {name: dict(zip(keys, values, strict=True)) for name, values in found} for each, found in rows}
 
@@ -235,7 +241,7 @@ def delete_on(transaction: graph.Transaction, image_ids: Sequence[str]) -> None:
         f"UNWIND $ids AS id MATCH (:Image {{id: id}})-[:HAS|LACKS]->(s:Structure|Absence) {_DELETE}", ids=ids
     )
     transaction.run(
-        """MATCH (d:Outline) WHERE d.image IN $ids OPTIONAL MATCH (s)-[:DATA]->(d) DETACH DELETE d
+        """MATCH (d:Outline) WHERE d.image IN $ids AND d.offset IS NOT NULL OPTIONAL MATCH (s)-[:DATA]->(d) DETACH DELETE d
         WITH DISTINCT s WHERE s IS NOT NULL SET s.stamp = null
         WITH s WHERE NOT EXISTS { (s)-[:DATA]->(:Outline) } DETACH DELETE s""",
         ids=ids,
@@ -252,11 +258,12 @@ def sweep(transaction: graph.Transaction) -> None:
     While no volume has them, it waits.
     """
     transaction.run(
-        """MATCH (d:Outline) WHERE NOT EXISTS { (:Image {id: d.image}) } OR NOT EXISTS { ()-[:DATA]->(d) }
-        DETACH DELETE d"""
+        """MATCH (d:Outline) WHERE d.offset IS NOT NULL
+        AND NOT (EXISTS { (:Image {id: d.image}) } AND EXISTS { ()-[:DATA]->(d) }) DETACH DELETE d"""
     )
     transaction.run(
-        """MATCH (v:Volume)-[link:HAS|LACKS]->(s:Structure|Absence) WHERE NOT coalesce(s.stamp = v.stamp, false)
+        """MATCH (v:Volume)-[link:HAS|LACKS]->(s:Structure|Absence)
+        WHERE s.checksum IS NOT NULL AND NOT coalesce(s.stamp = v.stamp, false)
         AND NOT EXISTS { MATCH (s)-[:DATA]->(d) MATCH (:Image {id: d.image})<-[:SLICE]-(v) } DELETE link"""
     )
     transaction.run(f"{_OWNERLESS} WITH s WHERE s.source = 'found' OR NOT EXISTS {{ (s)-[:DATA]->() }} {_DELETE}")
