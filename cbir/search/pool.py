@@ -30,6 +30,7 @@ class ArchivePool:
     ) -> None:
         self._store, self._snapshot, self._allowed = store, snapshot, allowed
         self._k, self._per_series, self._sieve = k, per_series, sieve
+        self.regions = None
         if sieve:
             self._allowed, self._sifted = allowed.copy(), np.zeros_like(allowed)
 
