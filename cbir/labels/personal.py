@@ -36,7 +36,7 @@ _PROSE = re.compile(r"(^|_)(notes?|comments?|remarks?|report|history|impression|
 
 _MONTH = r"(jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
 _DATE = re.compile(
-    r"(?<![\d.])((19|20)\d\d([-/.])[01]?\d\3[0-3]?\d|[0-3]?\d([-/.]) ?[0-3]?\d\4 ?(19|20)?\d\d)(?![\d.]\d)"
+    r"(?<![\d.])((19|20)\d\d([-/.])[01]?\d\3[0-3]?\d|[0-3]?\d([-/.]) ?[0-3]?\d\4 ?(19|20)?\d\d)(?!\.?\d)"
     rf"|\b[0-3]?\d(st|nd|rd|th|\.)?[-/ ]?{_MONTH}[-/ ,]*\d\d|\b{_MONTH} [0-3]?\d(st|nd|rd|th)?,? (19|20)\d\d"
     r"|^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6})?(\.\d+)?$|\d年\d+月",
     re.IGNORECASE,

@@ -20,7 +20,7 @@ def vectors(store: Store, where: Where | None) -> tuple[NDArray[np.str_], NDArra
 
 
 def of_rows(snapshot: Snapshot) -> NDArray[np.float32]:
-    return whole.vectors(snapshot.column, deep=bool(snapshot.settings.deep))
+    return whole.vectors(snapshot.column, snapshot.settings)
 
 
 def score(cosines: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from cbir.errors import ArchiveError, InputError
 from cbir.images import SAFE_TAGS
-from cbir.store import numerals, pseudonyms, schema
+from cbir.store import numerals, pseudonyms, schema, structure_filters
 from cbir.store.store import Store
 
 Where = Mapping[str, Any]
@@ -100,7 +100,12 @@ def is_key(store: Store, key: str) -> bool:
 
 def require_key(store: Store, key: str) -> None:
     if not is_key(store, key):
-        raise InputError(f"No image has the key {key!r}. The known keys are: {', '.join(known_keys(store))}.")
+        raise _unknown(store, key)
+
+
+def _unknown(store: Store, key: str) -> InputError:
+    known = [*known_keys(store), *structure_filters.keys(store.connection)]
+    return InputError(f"No image has the key {key!r}. The known keys are: {', '.join(known)}.")
 
 
 def _require_numbers(store: Store, key: str) -> None:
@@ -112,14 +117,24 @@ def _require_numbers(store: Store, key: str) -> None:
         )
 
 
+def expression(store: Store, key: str, parameter: str) -> tuple[str, dict[str, Any]]:
+    """The Image `i`'s value of a key, in Cypher, and its parameters. Tables' columns come before structures' keys."""
+    if key in schema.BUILT_IN or key in ("label", "group"):
+        return f"i.{key}", {}
+    if is_key(store, key):
+        return f"i[${parameter}]", {parameter: key}
+    if measured := structure_filters.values(store.connection, key, parameter):
+        return measured
+    raise _unknown(store, key)
+
+
 def clause(store: Store, where: Where | None) -> tuple[str, dict[str, Any]]:
     """A Cypher predicate on the Image `i`, and its parameters. Only a built-in key is ever part of the text."""
     terms: list[str] = []
     parameters: dict[str, Any] = {}
     for n, (key, condition) in enumerate(conditions(where).items()):
-        require_key(store, key)
-        value = f"i.{key}" if key in schema.BUILT_IN or key in ("label", "group") else f"i[$key{n}]"
-        parameters[f"key{n}"] = key
+        value, given = expression(store, key, f"key{n}")
+        parameters |= given
         # A table's column holds a list where an image has several findings, and any of them may meet the condition.
         several = key not in schema.BUILT_IN and key != "group"
         one = "each" if several else value

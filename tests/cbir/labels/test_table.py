@@ -1,3 +1,7 @@
+import gzip
+from datetime import date
+
+import openpyxl
 import pytest
 
 from cbir.errors import InputError
@@ -65,3 +69,25 @@ def test_errors_name_the_cause_and_quote_no_cell(tmp_path, content, message):
 def test_a_missing_table(tmp_path):
     with pytest.raises(InputError, match="cannot be read"):
         read_table(tmp_path / "absent.csv")
+
+
+def test_a_named_delimiter_and_a_gzipped_table(tmp_path):
+    (tmp_path / "t.csv.gz").write_bytes(gzip.compress(b"path,x;label\na,b;c\n"))
+    assert read_table(tmp_path / "t.csv.gz", ";").rows[0].cells == {"path_x": "a,b", "label": "c"}
+    (tmp_path / "t.txt").write_text("path label\na.png hand\n")
+    assert read_table(tmp_path / "t.txt", "space").rows[0].cells == {"path": "a.png", "label": "hand"}
+
+
+def test_a_workbook(tmp_path):
+    book = openpyxl.Workbook()
+    sheet = book.create_sheet("Cases")
+    for row in (["Our cases"], [], ["File", "Patient", "Size", "Seen"], ["a.png", 7, 0.1 + 0.2, date(2021, 3, 4)]):
+        sheet.append(row)
+    sheet["B4"].number_format = "000"
+    book.create_sheet("More").append(["path", "label"])
+    book.save(tmp_path / "t.xlsx")
+    (row,) = read_table(tmp_path / "t.xlsx").rows
+    assert (row.line, row.cells) == (4, {"file": "a.png", "patient": "007", "size": "0.3", "seen": "2021-03-04"})
+    assert read_table(tmp_path / "t.xlsx", sheet="More").columns == ("path", "label")
+    with pytest.raises(InputError, match="no sheet 'Less'"):
+        read_table(tmp_path / "t.xlsx", sheet="Less")
