@@ -1,7 +1,7 @@
-"""A picture in, one frozen record out. A pure function, so any worker can run it."""
+"""A picture or a volume in, one frozen record out. A pure function, so any worker can run it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,10 @@ from cbir import images
 from cbir.methods import registry
 from cbir.methods.declarations import Kept, Subject
 from cbir.settings import Settings
+from cbir.voxels import REGION_VOXELS, Voxels
+
+_OF_VOLUMES_TOO = ("regions", "tree", "tree_summary", "region_features")
+"""The features of a picture that are computed in the same way from voxels."""
 
 
 def columns(settings: Settings) -> list[str]:
@@ -46,7 +50,7 @@ class Extraction:
 
     def __init__(self, picture: "images.Picture | None", settings: Settings, **given: Any) -> None:
         self.settings = settings
-        self._values: dict[str, Any] = {"picture": picture, "settings": settings} | given
+        self._values: dict[str, Any] = {"picture": picture, "settings": settings, "voxels": None} | given
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._values:
@@ -81,19 +85,27 @@ class Extraction:
 
 
 @dataclass(frozen=True, eq=False)
-class Analysis:
-    """All that is stored of one picture."""
+class Nodes:
+    """A hierarchy as the graph has it."""
 
-    properties: dict[str, Any]
-    """Those of the Image node."""
-    identity: "images.Identity"
-    regions: dict[str, NDArray[Any]]
+    properties: dict[str, NDArray[Any]]
     """Each property of the Region nodes, in preorder."""
     parent: NDArray[np.int32]
     neighbors: NDArray[np.int32]
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """All that is stored of one picture or volume."""
+
+    properties: dict[str, Any]
+    """Those of the Image or Volume node."""
     columns: dict[str, NDArray[Any]]
     blobs: dict[str, Any]
-    """The other properties of the ImageData node."""
+    """The other properties of the data node."""
+    nodes: Nodes | None
+    """None for a slice, which gets no Region nodes."""
+    identity: "images.Identity" = field(default_factory=lambda: images.Identity())
 
 
 def properties_of(picture: "images.Picture") -> dict[str, Any]:
@@ -102,23 +114,83 @@ def properties_of(picture: "images.Picture") -> dict[str, Any]:
         **picture.metadata,
         "frame": picture.frame,
         "digest": picture.digest,
+        "pixel_hash": picture.pixel_hash,
         "width": picture.width,
         "height": picture.height,
     }
     if picture.spacing:
         properties["spacing_x"], properties["spacing_y"] = picture.spacing
+    if picture.turn:
+        properties["turn"] = str(picture.turn)
+    if picture.place:
+        properties["file_place"] = picture.place.to_json()
+    if picture.scale:
+        properties["grey_scale"] = picture.scale.to_json()
     return properties
 
 
-def analyse(picture: "images.Picture", settings: Settings) -> Analysis:
-    features = Extraction(picture, settings)
-    computed = features.computed()
-    return Analysis(
+def analyse(
+    picture: "images.Picture", settings: Settings, *, nodes: bool = True, regions: "hrag.Regions | None" = None
+) -> Analysis:
+    """`nodes` is whether to describe the Region nodes. `regions` stand in for those that would be found."""
+    features = Extraction(picture, settings, **({} if regions is None else {"hierarchy": regions}))
+    unwanted = () if nodes else registry.stored(settings, Kept.REGION_PROPERTIES)
+    computed = features.computed(name for name in registry.stored(settings) if name not in unwanted)
+    return replace(
+        _analysis(features, computed),
         properties=properties_of(picture) | computed.properties,
         identity=picture.identity,
-        regions=computed.regions,
-        parent=features.regions.parent,
-        neighbors=features.regions.neighbor_pairs(),
-        columns=computed.columns,
-        blobs=computed.data | {"versions": computed.versions},
     )
+
+
+def nodes_of(features: Extraction) -> Nodes:
+    """A picture's Region nodes."""
+    return _nodes(features, features.computed(registry.stored(features.settings, Kept.REGION_PROPERTIES)))
+
+
+def kept_regions(regions: "hrag.Regions", turn: "images.Turn", picture: "images.Picture") -> "hrag.Regions":
+    """The regions of the same pixels as they were once shown, under `turn`, with their numbers on this picture."""
+    regions = regions.turned(turn.inverse.then(picture.turn).apply)
+    old, new = np.array(regions.shape), np.array(picture.grey.shape)
+    if (old == new).all():
+        return regions
+    labels = regions.labels[np.ix_(*((2 * np.arange(n) + 1) * o // (2 * n) for o, n in zip(old, new, strict=True)))]
+    counts = np.bincount(labels.ravel(), minlength=len(regions))
+    grid = np.indices(labels.shape).reshape(2, -1).T
+    for lost in np.setdiff1d(regions.labels, labels):  # Each takes the nearest pixel that can be spared.
+        distances = np.abs(grid - np.argwhere(regions.labels == lost)[0] * new / old).sum(axis=1)
+        pixel = np.where(counts[labels.ravel()] > 1, distances, np.inf).argmin()
+        counts[labels.flat[pixel]] -= 1
+        labels.flat[pixel], counts[lost] = lost, 1
+    return replace(regions, labels=labels)
+
+
+def of_volume(voxels: Voxels, settings: Settings) -> Extraction:
+    """A volume's features, on the grid of its regions."""
+    reduced = voxels.reduced(REGION_VOXELS)
+    return Extraction(None, settings, voxels=reduced, grey=reduced.grey)
+
+
+def volume_versions(settings: Settings) -> list[str]:
+    """`name:version` for each stored feature of a volume."""
+    return [f"{name}:{registry.version(name, settings)}" for name in _volume_features(settings)]
+
+
+def analyse_volume(voxels: Voxels, settings: Settings) -> Analysis:
+    features = of_volume(voxels, settings)
+    return _analysis(
+        features, replace(features.computed(_volume_features(settings)), versions=volume_versions(settings))
+    )
+
+
+def _volume_features(settings: Settings) -> list[str]:
+    return [*_OF_VOLUMES_TOO, *registry.stored(settings, of="volume")]
+
+
+def _analysis(features: Extraction, computed: Computed) -> Analysis:
+    nodes = _nodes(features, computed) if computed.regions else None
+    return Analysis(computed.properties, computed.columns, computed.data | {"versions": computed.versions}, nodes)
+
+
+def _nodes(features: Extraction, computed: Computed) -> Nodes:
+    return Nodes(computed.regions, features.regions.parent, features.regions.neighbor_pairs())

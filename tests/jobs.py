@@ -32,3 +32,11 @@ def misbehave(job):
 
 def misbehave_in_workers(jobs):
     return [result for _, result in workers.mapped(misbehave, jobs)]
+
+
+archive = None
+"""One that a forked child inherits."""
+
+
+def add(file):
+    return archive.add(file).added

@@ -1,4 +1,4 @@
-"""`cbir add` and `cbir label`."""
+"""`cbir add`."""
 
 import contextlib
 import json
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cbir.cli import options
+from cbir.cli import labelling, options
 from cbir.cli.output import counted, print_json, print_some, size
 from cbir.errors import Error, InputError
 
@@ -18,20 +18,15 @@ if TYPE_CHECKING:
     from cbir.ingest.estimate import Estimate
     from cbir.ingest.report import Report
     from cbir.ingest.walk import Skipped
-    from cbir.labels.attaching import LabelReport
 
-_on = click.option(
-    "--on",
-    metavar="KEY",
-    help="Join the table on path, name, id, patient, accession, study, series, instance or any key.",
-)
+_CHOOSING = ("where", "exclude", "slices")
 
 
 @click.command()
 @click.argument("sources", nargs=-1, required=True, type=click.Path(exists=True, readable=False))
 @options.archive
-@click.option("--labels", metavar="TABLE", help="A CSV table of labels to attach.")
-@_on
+@click.option("--labels", metavar="TABLE", help="A CSV or .xlsx table of labels to attach.")
+@labelling.table_options
 @options.where
 @click.option("--exclude", multiple=True, metavar="GLOB", help="Leave out files and folders that match.")
 @click.option("--slices", type=int, metavar="N", help="Take only N evenly spaced images of each series or loop.")
@@ -45,7 +40,6 @@ def add(
     sources: tuple[str, ...],
     location: str | None,
     labels: str | None,
-    on: str | None,
     dry_run: bool,
     changes: tuple[str, ...],
     deep: bool,
@@ -59,29 +53,19 @@ def add(
 
     settings = _settings(changes)
     if dry_run:
-        (print_json if as_json else _print_estimate)(cbir.estimate(sources, settings, **choice))
+        (print_json if as_json else _print_estimate)(
+            cbir.estimate(sources, settings, **{key: choice[key] for key in _CHOOSING})
+        )
         return
     with _cluster(scheduler) as executor, options.opened(location, settings, create=True) as archive:
         if deep or deep_model:
             archive.use_deep(*filter(None, [deep_model]))
         try:
-            report = archive.add(sources, labels, on=on, executor=executor, **choice)
+            report = archive.add(sources, labels, executor=executor, **choice)
         except KeyboardInterrupt:
             click.echo("\nInterrupted. What was added is kept: run the same command to go on.", err=True)
             raise SystemExit(130) from None
     (print_json if as_json else print_report)(report)
-
-
-@click.command()
-@click.argument("table")
-@options.archive
-@_on
-@click.option("--column", help="The column that holds that key, if its header is unusual.")
-@options.as_json
-def label(table: str, location: str | None, on: str | None, column: str | None, as_json: bool) -> None:
-    """Attach a CSV table's label, group and other columns."""
-    with options.opened(location) as archive:
-        (print_json if as_json else _print_labels)(archive.label(table, on, column=column))
 
 
 def _settings(changes: tuple[str, ...]) -> "Settings | None":
@@ -121,12 +105,17 @@ def print_report(report: "Report") -> None:
     others = {"already there": report.unchanged, "moved": report.moved, "not chosen": report.left_out}
     notes = "".join(f", {count:,} {what}" for what, count in others.items() if count)
     click.echo(f"Added {counted(report.added, 'image')}{notes}.")
+    if report.volumes:
+        click.echo(f"Sorted slices into {counted(report.volumes, 'volume')}.")
+    if report.refreshed:
+        click.echo(f"Analysed {counted(report.refreshed, 'stored image')} again.")
     if report.replaced:
-        click.echo(f"Replaced {counted(len(report.replaced), 'image')} whose file now holds another:")
+        click.echo(f"Kept {counted(len(report.replaced), 'image')} that left a path which now holds another picture:")
         print_some([f"{each.id}  {each.path}" for each in report.replaced])
+        click.echo("`--where left_path=true` chooses such images, and `cbir remove --left` removes them.")
     _print_skipped(report.skipped, "Skipped")
     if report.labels:
-        _print_labels(report.labels)
+        labelling.print_labels(report.labels)
 
 
 def _print_estimate(estimate: "Estimate") -> None:
@@ -144,17 +133,4 @@ def _print_skipped(skipped: "list[Skipped]", verb: str) -> None:
         print_some([f"{each.path}: {each.reason}" for each in skipped])
 
 
-def _print_labels(report: "LabelReport") -> None:
-    click.echo(f"Labelled {counted(report.labelled, 'image')}, joining on the column {report.joined_on}.")
-    for heading, lines in {
-        "Rows that match no image:": [f"line {line}" for line in report.unmatched],
-        "Ambiguous rows, not applied:": [f"line {line}: {reason}" for line, reason in report.ambiguous.items()],
-        "Columns left out:": [f"{name}: {reason}" for name, reason in report.left_out.items()],
-        "Columns kept as text:": [f"{name}: {reason}" for name, reason in report.kept_as_text.items()],
-    }.items():
-        if lines:
-            click.echo(heading)
-            print_some(lines)
-
-
-COMMANDS = [add, label]
+COMMANDS = [add, *labelling.COMMANDS]

@@ -1,96 +1,187 @@
-"""Adding: plan, analyse in workers, and store a few images in each transaction."""
+"""Adding: plan, analyse in workers, store a few images in each transaction, and sort slices into volumes."""
 
 import contextlib
 import shutil
-import sys
 import time
-from collections.abc import Callable, Iterator
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
-from tqdm import tqdm
+from more_itertools import map_reduce
 
-from cbir import analysis
+from cbir import analysis, workers
 from cbir.errors import ArchiveError
+from cbir.ingest import series
 from cbir.ingest.estimate import disk_for_an_image
+from cbir.ingest.no_images import NoImages, in_words
 from cbir.ingest.planning import Plan, Planner
 from cbir.ingest.report import Progress, Report
-from cbir.ingest.selection import Selection
-from cbir.ingest.task import analyse_frames
-from cbir.ingest.walk import Skipped
-from cbir.ingest.workers import Job, Workers
-from cbir.store import files, removal, writing
+from cbir.ingest.selection import Again, Selection
+from cbir.ingest.task import CRASHED, Job, Result, analyse_frames
+from cbir.ingest.walk import Found, Skipped
+from cbir.methods import registry
+from cbir.store import files, graph, volume_building, writing
 from cbir.store.cache import Stale
 from cbir.store.store import Store
 
+if TYPE_CHECKING:
+    from cbir.labels.attaching import TableOptions
+
 Listener = Callable[[Progress], object]
-_FRAMES_A_JOB = 16
-_REGIONS_A_TRANSACTION = 1024
+_REGIONS_A_TRANSACTION = 2048
+_IMAGES_A_TRANSACTION = 48
+_SECONDS_BETWEEN_WRITES = 1
 _SPARE_BYTES = 100e6
 _PAGE_CACHE_BYTES = 1.1e9
 
 
-@dataclass(frozen=True)
-class _Part(Job):
-    plan: Plan
+def add(
+    store: Store,
+    selection: Selection,
+    table: "TableOptions | None" = None,
+    executor: Executor | None = None,
+    progress: bool | Listener = False,
+) -> Report:
+    """Store what is selected. Whenever it stops, what it reported is stored, and the same call goes on."""
+    labelling = None
+    if table:
+        from cbir.labels import attaching
+
+        found = (each for each in selection.files() if isinstance(each, Found))
+        labelling = attaching.begin(store, table, ((f.path, selection.added_from(f.path), f.stamp) for f in found))
+    with _listening(progress, "Adding") as listener:
+        report = _Run(store, selection, executor, listener, then=labelling.apply if labelling else None).run()
+    if scales := series.settle_scales(store, selection, executor):
+        again = Again([known for known in files.provisional(store.connection) if known.path in scales])
+        report.refreshed += _Run(store, again, executor, scales=scales).run().refreshed
+    if labelling:
+        report.labels = labelling.finish()
+        report.volumes += volume_building.build(store, executor)  # The table may have given them a spacing.
+    return report
 
 
-class Adding:
-    """One run. Whenever it stops, what it has reported is stored, and the same run again goes on from there."""
+def reread(store: Store, executor: Executor | None = None, progress: bool | Listener = True) -> Report:
+    """Analyse the provisional images again from their files, where those are still what they were."""
+    with _listening(progress, "Reading again") as listener:
+        return _Run(store, Again(files.provisional(store.connection)), executor, listener).run()
 
-    def __init__(self, store: Store, selection: Selection, listener: Listener | None) -> None:
-        self._store, self._settings, self._listener = store, store.settings, listener
+
+class _Run:
+    """`then` is written with each few images. `scales` are grey scales that are settled, by path."""
+
+    def __init__(
+        self,
+        store: Store,
+        selection: Selection,
+        executor: Executor | None,
+        listener: Listener | None = None,
+        *,
+        then: writing.Then | None = None,
+        scales: series.Scales | None = None,
+    ) -> None:
+        self._store, self._settings, self._executor = store, store.settings, executor
+        self._listener, self._then, self._scales = listener, then, scales or {}
         self._report = Report()
-        self._planner = Planner(store.connection, selection, self._report)
-        self._total = sum(1 for _ in selection.files()) if listener else 0
-        self._under_way = 0
-        self._failed: set[str] = set()
+        self._no_images = NoImages(store.folder.cache if store.folder else None)
+        self._planner = Planner(store.connection, selection, self._no_images, self._report)
+        self._total = selection.count() if listener else 0
+        self._unread: dict[str, int] = {}
+        """For each file under way, how many of its frames are still to come."""
+        self._faults: dict[str, str] = {}
+        self._blank: dict[str, dict[int, str]] = defaultdict(dict)
+        self._put_off: list[tuple[Plan, Job]] = []
 
-    def run(self, workers: Workers, executor: Executor | None) -> Report:
-        task = partial(analyse_frames, settings=self._settings, models=analysis.models())
-        size = min(16, max(1, _REGIONS_A_TRANSACTION // self._settings.regions))
-        entries: list[writing.Entry] = []
-        written = time.monotonic()
-        with contextlib.closing(workers.map(task, self._jobs(), executor)) as results:
-            for job, result in results:
-                plan = job.plan
-                if result.reason and job.path not in self._failed:
-                    self._failed.add(job.path)
-                    self._report.skipped.append(Skipped(job.path, result.reason))
-                entries += (self._entry(plan, each) for each in result.analyses)
-                self._under_way -= job.frames[-1] == plan.frames[-1]
-                while len(entries) >= size or (entries and time.monotonic() - written > 1):
-                    self._write(entries[:size])
-                    entries, written = entries[size:], time.monotonic()
-        if entries:
-            self._write(entries)
-        self._drop_outdated()
-        if self._report.added and self._store.folder:
+    def run(self) -> Report:
+        self._store_all(series.jobs(self._plans(), self._executor, self._scales))
+        self._store_all(_merged(self._put_off))
+        # What an earlier file left at a path has left it once the new one is read, and has not if that cannot be.
+        if rewritten := [source for source in self._planner.rewritten if source.path not in self._faults]:
+            self._report.replaced += graph.write(self._store.connection, partial(files.displace, sources=rewritten))
+        self._report.volumes += volume_building.build(self._store, self._executor, self._tell)
+        if (self._report.added or self._report.refreshed) and self._store.folder:
             self._fill_cache()
         self._tell()
         return self._report
 
-    def _jobs(self) -> Iterator[_Part]:
+    def _plans(self) -> Iterator[Plan]:
         for plan in self._planner.plans():
-            if plan is None:
+            if plan:
+                self._unread[plan.source.path] = len(plan.frames)
+                yield plan
+            else:
                 self._tell()
-                continue
-            self._under_way += 1
-            for start in range(0, len(plan.frames), _FRAMES_A_JOB):
-                yield _Part(plan.source.path, plan.frames[start : start + _FRAMES_A_JOB], plan)
 
-    def _entry(self, plan: Plan, result: analysis.Analysis) -> writing.Entry:
-        stack = plan.source.checksum if plan.total > 1 else None
-        return writing.Entry(plan.source, plan.total, result, self._store.pseudonyms.lineage(result.identity, stack))
+    def _store_all(self, jobs: Iterable[tuple[Plan, Job]]) -> None:
+        plans: deque[Plan] = deque()
 
-    def _write(self, entries: list[writing.Entry]) -> None:
+        def sent() -> Iterator[Job]:
+            for plan, job in jobs:
+                plans.append(plan)
+                yield job
+
+        task = partial(analyse_frames, settings=self._settings, versions=registry.versions(self._settings))
+        results = workers.shared().map(
+            task, sent(), self._executor, crashed=lambda _: Result(reason=CRASHED), weight=lambda job: len(job.frames)
+        )
+        batch: list[tuple[Plan, Job, analysis.Analysis]] = []
+        regions, written = 0, time.monotonic()
+        with contextlib.closing(results):
+            for job, result in results:
+                plan = plans.popleft()
+                for each in result.analyses:
+                    batch.append((plan, job, each))
+                    regions += len(each.nodes.parent) if each.nodes else 0
+                    full = regions >= _REGIONS_A_TRANSACTION or len(batch) >= _IMAGES_A_TRANSACTION
+                    if full or time.monotonic() - written > _SECONDS_BETWEEN_WRITES:
+                        self._write(batch)
+                        batch, regions, written = [], 0, time.monotonic()
+                self._note(plan, job, result)
+        if batch:
+            self._write(batch)
+
+    def _note(self, plan: Plan, job: Job, result: Result) -> None:
+        """Remember what a job could not store, and report it once its file is done."""
+        source, total = plan.source, plan.header.frames
+        if result.reason and source.path not in self._faults:
+            self._faults[source.path] = result.reason
+            self._report.skipped.append(Skipped(source.path, result.reason))
+        if job.formers:
+            return
+        self._blank[source.path] |= result.no_images
+        self._unread[source.path] -= len(job.frames)
+        if self._unread[source.path]:
+            return
+        del self._unread[source.path]
+        blank = self._blank.pop(source.path)
+        if stored := blank.keys() - plan.new:
+            graph.write(self._store.connection, partial(files.leave_as_stored, path=source.path, frames=list(stored)))
+        if reasons := {frame: blank[frame] for frame in blank.keys() & plan.new}:
+            self._no_images.remember(source.path, source.stamp or source.checksum, total, reasons)
+            if source.path not in self._faults:
+                self._report.skipped.append(Skipped(source.path, in_words(total, reasons)))
+
+    def _write(self, batch: list[tuple[Plan, Job, analysis.Analysis]]) -> None:
         self._require_room()
-        outcome = writing.store(self._store.connection, entries, self._settings)
+        entries = [self._entry(*each) for each in batch]
+        outcome = writing.store(self._store.connection, entries, self._settings, self._then)
         self._report.added += outcome.added
         self._report.unchanged += outcome.unchanged
+        self._report.refreshed += outcome.refreshed
         self._report.replaced += outcome.replaced
+        for n, former in outcome.put_off.items():
+            plan, job, result = batch[n]
+            frame = result.properties["frame"]
+            self._put_off.append((plan, replace(job, frames=[frame], formers={frame: former})))
         self._tell()
+
+    def _entry(self, plan: Plan, job: Job, result: analysis.Analysis) -> writing.Entry:
+        total, frame = plan.header.frames, result.properties["frame"]
+        lineage = self._store.pseudonyms.lineage(result.identity, plan.source.checksum if total > 1 else None)
+        options = {"kept_regions": frame in job.formers, "recut": plan.recut, "wanted": frame in plan.new}
+        return writing.Entry(plan.source, total, result, lineage, **options)
 
     def _require_room(self) -> None:
         """Stop while Neo4j can still write out the pages that it holds in memory."""
@@ -102,18 +193,8 @@ class Adding:
                     "are kept: free some space, and add the same files again to go on."
                 )
 
-    def _drop_outdated(self) -> None:
-        """What an earlier file left at a path goes once the new one is read, and stays if it cannot be."""
-        for source in self._planner.rewritten:
-            if source.path not in self._failed:
-                outdated = files.outdated(self._store.connection, source)
-                removal.remove(self._store, [image_id for image_id, _ in outdated])
-                self._report.replaced += [
-                    writing.Replaced(image_id, source.path, frame) for image_id, frame in outdated
-                ]
-
     def _fill_cache(self) -> None:
-        """So that the next search, in whichever process, has nothing to fetch. It also erases what was replaced."""
+        """So that the next search, in whichever process, has nothing to fetch."""
         with contextlib.suppress(Stale):
             snapshot = self._store.cache.snapshot()
             for name in analysis.columns(snapshot.settings):
@@ -121,22 +202,31 @@ class Adding:
 
     def _tell(self) -> None:
         if self._listener:
-            self._listener(Progress(self._planner.seen - self._under_way, self._total, self._report))
+            self._listener(Progress(self._planner.seen - len(self._unread), self._total, self._report))
+
+
+def _merged(jobs: list[tuple[Plan, Job]]) -> Iterator[tuple[Plan, Job]]:
+    """One job for each file."""
+    for same in map_reduce(jobs, lambda pair: pair[1].path).values():
+        formers = {frame: former for _, job in same for frame, former in job.formers.items()}
+        yield same[0][0], replace(same[0][1], frames=sorted(formers), formers=formers)
 
 
 @contextlib.contextmanager
-def listening(progress: bool | Listener) -> Iterator[Listener | None]:
+def _listening(progress: bool | Listener, title: str) -> Iterator[Listener | None]:
     """The user's own listener or, for True, a bar wherever someone can see it."""
-    if callable(progress):
-        yield progress
-    elif not progress or not ("ipykernel" in sys.modules or (sys.stderr and sys.stderr.isatty())):
-        yield None
-    else:
-        with tqdm(desc="Adding", unit=" files") as bar:
+    with workers.bar(bool(progress) and not callable(progress), title, "files") as show:
+        if show:
+            yield lambda state: show(state.done, state.total, images=state.report.added + state.report.refreshed)
+        else:
+            yield progress if callable(progress) else None
 
-            def show(state: Progress) -> None:
-                bar.total = state.total
-                bar.set_postfix(images=state.report.added, refresh=False)
-                bar.update(state.done - bar.n)
 
-            yield show
+listening = contextlib.nullcontext
+
+
+class Adding:
+    """Until Archive calls `add`."""
+
+    def __init__(self, store: Store, selection: Selection, progress: bool | Listener) -> None:
+        self.run = lambda _, executor: add(store, selection, None, executor, progress)

@@ -1,23 +1,23 @@
 """Telling new files from unchanged, moved and rewritten ones, without decoding any."""
 
-import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import takewhile
-from pathlib import Path
 
 from more_itertools import chunked
 
 from cbir import images
 from cbir.errors import UnreadableError
+from cbir.ingest.no_images import NoImages, in_words
 from cbir.ingest.report import Report
-from cbir.ingest.selection import Selection
-from cbir.ingest.walk import Found, Skipped, stamp_of
-from cbir.store import files
+from cbir.ingest.selection import Selection, spread
+from cbir.ingest.walk import Found, Skipped, stamp_at
+from cbir.store import files, graph
 from cbir.store.connection import Connection
-from cbir.store.files import Known, Source
+from cbir.store.files import RECUT, Known, Source
 
 _LOOKED_UP = 500
 _HASHED = 32
@@ -25,17 +25,21 @@ _HASHED = 32
 
 @dataclass(frozen=True)
 class Plan:
-    """The frames of a file that are still to be stored."""
+    """The frames of a file that are to be read."""
 
     source: Source
-    total: int
+    header: "images.Header"
     frames: Sequence[int]
+    new: frozenset[int]
+    """Those that are wanted as new images. The others may only bring stored ones up to date."""
+    recut: bool = False
+    """Whether an earlier version cut the file into other frames."""
 
 
 @dataclass(frozen=True)
 class _Examined:
     source: Source
-    total: int
+    header: "images.Header"
     wanted: Sequence[int]
     known: list[Known]
     """What the graph has at this path."""
@@ -44,22 +48,20 @@ class _Examined:
 class Planner:
     """Yields the work to do, and counts in the report what needs none."""
 
-    def __init__(self, connection: Connection, selection: Selection, report: Report) -> None:
-        self._connection, self._selection, self._report = connection, selection, report
+    def __init__(self, connection: Connection, selection: Selection, no_images: NoImages, report: Report) -> None:
+        self._connection, self._selection, self._no_images, self._report = connection, selection, no_images, report
         self.seen = 0
         self.rewritten: list[Source] = []
         """Files at whose paths the graph has images of another file."""
 
     def plans(self) -> Iterator[Plan | None]:
         """None marks progress that brought no work."""
-        # What a path held before may turn up elsewhere in this same run, and must then keep its labels. So files that
-        # take another's path wait until all others are placed, as do those that might be a renamed file or its copy.
+        # What a path held before may turn up elsewhere in this same run, and has then only moved. So files that take
+        # another's path wait until all others are placed, as do those that might be a renamed file or its copy.
         waiting: list[_Examined] = []
         for found in chunked(self._selection.files(), _LOOKED_UP):
             known = defaultdict(list)
-            for each in files.at_paths(
-                self._connection, [file.path for file in found if not isinstance(file, Skipped)]
-            ):
+            for each in files.at_paths(self._connection, [file.path for file in found if isinstance(file, Found)]):
                 known[each.path].append(each)
             examined = (self._examine(file, known[file.path]) for file in found)
             for batch in chunked(filter(None, examined), _HASHED):
@@ -72,23 +74,37 @@ class Planner:
         if isinstance(file, Skipped):
             self._report.skipped.append(file)
             return None
+        present = [each for each in known if not each.left]
+        same = present[0] if len(present) == 1 and file.stamp and present[0].stamp == file.stamp else None
+        provisional = any(each.provisional for each in known if not each.left or each.checksum.endswith(RECUT))
+        if (same or not present) and not provisional and self._is_done(file, same):
+            return None
         try:
-            same = known[0] if len(known) == 1 and known[0].stamp == file.stamp else None
-            if same and len(same.stored) == same.frames:
-                self._report.unchanged += same.frames
-                return None
             header = images.inspect(file.path)
             wanted = self._selection.frames(file.path, header)
-            self._report.left_out += header.frames - len(wanted)
-            if not wanted:
-                return None
-            checksum = same.checksum if same else _checksum(file.path)
+            if not provisional:
+                self._report.left_out += header.frames - len(wanted)
+                if not wanted:
+                    return None
+            checksum = same.checksum.removesuffix(RECUT) if same else images.checksum(file.path)
         except (UnreadableError, OSError) as error:
             self._report.skipped.append(Skipped(file.path, getattr(error, "strerror", None) or str(error)))
+            if same and provisional and os.access(file.path, os.R_OK) and isinstance(error, UnreadableError):
+                graph.write(self._connection, partial(files.leave_as_stored, path=file.path, frames=same.provisional))
             return None
-        return _Examined(
-            Source(file.path, self._selection.added_from(file.path), file.stamp, checksum), header.frames, wanted, known
-        )
+        source = Source(file.path, self._selection.added_from(file.path), file.stamp, checksum)
+        return _Examined(source, header, wanted, known)
+
+    def _is_done(self, file: Found, same: Known | None) -> bool:
+        """Whether each of its frames is stored, or is known to be no image."""
+        total, reasons = self._no_images.recall(file.path, file.stamp)
+        stored = same.stored if same else []
+        if not 0 < len({*stored, *reasons}) == (same.frames if same else total):
+            return False
+        self._report.unchanged += len(stored)
+        if reasons:
+            self._report.skipped.append(Skipped(file.path, in_words(total, reasons)))
+        return True
 
     def _place(self, batch: list[_Examined], waiting: list[_Examined] | None) -> Iterator[Plan]:
         """Find what each file was known as, bring that up to date, and plan its missing frames."""
@@ -99,7 +115,7 @@ class Planner:
         for file in batch:
             source = file.source
             former = _former(source, twins[source.checksum])
-            displaces = any(known.checksum != source.checksum for known in file.known)
+            displaces = any(known.checksum != source.checksum and not known.left for known in file.known)
             if waiting is not None and (displaces or (former and not _shared_ending(former.path, source.path))):
                 waiting.append(file)
                 continue
@@ -109,17 +125,56 @@ class Planner:
                 self.rewritten.append(source)
             placed.append((file, former))
         moves = [
-            (k, file.source) for file, k in placed if k and (k.path, k.stamp) != (file.source.path, file.source.stamp)
+            (k, file.source)
+            for file, k in placed
+            if k and (k.left or (k.path, k.stamp) != _path_and_stamp(file.source))
         ]
         counts = {source.path: n for (_, source), n in zip(moves, files.relocate(self._connection, moves), strict=True)}
         for file, former in placed:
-            stored = set(former.stored if former and counts.get(file.source.path, True) else ())
-            if former and former.path != file.source.path:
-                self._report.moved += len(stored)
-            else:
-                self._report.unchanged += len(stored)
-            if frames := [frame for frame in file.wanted if frame not in stored]:
-                yield Plan(file.source, file.total, frames)
+            if plan := self._plan(file, former if counts.get(file.source.path, True) else None):
+                yield plan
+
+    def _plan(self, file: _Examined, former: Known | None) -> Plan | None:
+        source, header, wanted = file.source, file.header, set(file.wanted)
+        recut = next((k for k in file.known if k.checksum == source.checksum + RECUT and k.provisional), None)
+        if former and former.provisional and _is_recut(former, header):
+            graph.write(self._connection, partial(files.set_aside, source=source))
+            recut, former = former, None
+        if recut:
+            count = header.frames if len(recut.stored) == recut.frames else len(recut.stored)
+            wanted = wanted or set(spread(list(range(header.frames)), count))
+            self.rewritten.append(source)
+        stored = former.stored if former else []
+        if former and former.path != source.path:
+            self._report.moved += len(stored)
+        else:
+            self._report.unchanged += len(stored)
+        _, reasons = self._no_images.recall(source.path, source.stamp or source.checksum)
+        new = frozenset(wanted.difference(stored, reasons))
+        # A file that was saved again may hold more stored pictures than were asked for this time.
+        others = (k for k in file.known if not k.left and not k.checksum.startswith(source.checksum))
+        held = {frame for known in others for frame in known.stored if frame < header.frames}.difference(stored)
+        frames = sorted(new.union(held, former.provisional if former else ()))
+        if reasons and not frames:
+            self._report.skipped.append(Skipped(source.path, in_words(header.frames, reasons)))
+        return Plan(source, header, frames, new, bool(recut)) if frames else None
+
+
+def _path_and_stamp(source: Source) -> tuple[str, str]:
+    return source.path, source.stamp
+
+
+def _is_recut(known: Known, header: "images.Header") -> bool:
+    """Whether the same bytes now give other frames: a volume in another plane, or a mosaic as its slices."""
+    width, height, plane = known.cut
+    if known.frames != header.frames:
+        return True
+    planes = {plane, header.metadata.get("plane")} - {None}
+    return (
+        0 in known.stored
+        and header.frames > 1
+        and ((width, height) != (header.width, header.height) or len(planes) > 1)
+    )
 
 
 def _former(source: Source, twins: list[Known]) -> Known | None:
@@ -133,10 +188,11 @@ def _former(source: Source, twins: list[Known]) -> Known | None:
 
 def _has_left(known: Known, new_path: str) -> bool:
     try:
-        if stamp_of(Path(known.path).stat()) == known.stamp:
-            return os.path.realpath(known.path) == new_path
-        return os.path.realpath(known.path) == new_path or _checksum(known.path) != known.checksum
-    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        stamp = stamp_at(known.path)
+        if os.path.realpath(known.path) == new_path:
+            return True
+        return not (stamp and stamp == known.stamp) and images.checksum(known.path) != known.checksum
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, UnreadableError):
         return True
     except OSError:
         return False
@@ -146,8 +202,3 @@ def _shared_ending(first: str, second: str) -> int:
     """How many last parts two paths share. Either may come from another system."""
     parts = zip(*(reversed(path.replace("\\", "/").split("/")) for path in (first, second)), strict=False)
     return len(list(takewhile(lambda pair: pair[0] == pair[1], parts)))
-
-
-def _checksum(path: str) -> str:
-    with Path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from cbir.ingest.walk import Skipped
-from cbir.store.writing import Replaced
+from cbir.store.files import Replaced
 
 if TYPE_CHECKING:
     from cbir.labels.attaching import LabelReport
@@ -20,7 +20,12 @@ class Report:
     """Known images whose files were found at a new path. They keep their ids and labels."""
     left_out: int = 0
     """Those that `where` or `slices` did not choose."""
+    refreshed: int = 0
+    """Of the unchanged and moved, those that were analysed again: after an upgrade, or on their series' grey scale."""
+    volumes: int = 0
+    """The volumes that were made, or made again with other slices."""
     replaced: list[Replaced] = field(default_factory=list)
+    """Images that have left their paths, because other pictures are there now. They stay, with their labels."""
     skipped: list[Skipped] = field(default_factory=list)
     labels: "LabelReport | None" = None
 

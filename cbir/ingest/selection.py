@@ -1,5 +1,6 @@
 """Which files and frames a user asked for, decided from headers alone."""
 
+import contextlib
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,8 +9,9 @@ from pathlib import Path
 
 from cbir import images
 from cbir.errors import InputError, UnreadableError
-from cbir.ingest.walk import Found, Skipped, walk
+from cbir.ingest.walk import Found, Skipped, container_of, stamp_at, walk
 from cbir.store import filters
+from cbir.store.files import RECUT, Known
 
 Sources = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 _SIZES = ("width", "height", "frames")
@@ -18,7 +20,7 @@ _SIZES = ("width", "height", "frames")
 class Selection:
     """The files below `sources`, less those that match `exclude`, whose headers meet `where`.
 
-    `slices` takes that many images, evenly spaced, of each series or multi-frame file.
+    `slices` takes that many images of each series or multi-frame file, spread evenly about its middle.
     """
 
     def __init__(
@@ -34,7 +36,7 @@ class Selection:
         if "" in named:
             raise InputError("An empty path names no file or folder.")
         self.sources = [Path(source).expanduser().absolute() for source in named]
-        if self.sources and not any(source.exists() for source in self.sources):
+        if self.sources and not any(source.exists() or container_of(source) for source in self.sources):
             raise InputError(f"There is no file or folder {self.sources[0]}.")
         if slices is not None and (type(slices) is not int or slices < 1):
             raise InputError(f"slices must be a whole number from 1 up, not {slices!r}")
@@ -43,10 +45,17 @@ class Selection:
         if unknown := set(self._conditions) - {*images.SAFE_TAGS, *_SIZES}:
             known = ", ".join(sorted([*images.SAFE_TAGS, *_SIZES]))
             raise InputError(f"A header has no key {min(unknown)!r}. The known keys are: {known}.")
-        self._folders = {str(source.resolve()) for source in self.sources if source.is_dir()}
+        self._folders = {str(source.resolve()) for source in self.sources if source.is_dir() or _zipped(source)}
 
     def files(self) -> Iterator[Found | Skipped]:
         return walk(self.sources, self._exclude)
+
+    def count(self) -> int:
+        return sum(1 for _ in self.files())
+
+    def covers(self, path: str) -> bool:
+        """Whether a path is one of the sources, or lies below one."""
+        return any(Path(path).is_relative_to(source.resolve()) for source in self.sources)
 
     def added_from(self, path: str) -> str:
         """The folder that the user named, against which a table's paths may be written."""
@@ -66,21 +75,64 @@ class Selection:
     @cached_property
     def _sampled(self) -> dict[str, list[int]]:
         """A series lies in many files, so this reads every header first."""
-        series: dict[object, list[tuple[float, str, int]]] = defaultdict(list)
+        series: dict[object, list[tuple[str, images.Header]]] = defaultdict(list)
         for path in (file.path for file in self.files() if isinstance(file, Found)):
-            try:
-                header = images.inspect(path)
-            except UnreadableError:
-                continue
-            if self._admits(header):
-                who = header.identity
-                key = (who.issuer, who.patient, who.study, who.series) if who.series and header.frames == 1 else path
-                series[key].append((header.position or 0, path, header.frames))
+            with contextlib.suppress(UnreadableError):
+                if self._admits(header := images.inspect(path)):
+                    series[images.series_key(path, header)].append((path, header))
         chosen = defaultdict(list)
         for files in series.values():
-            slices = [(path, frame) for _, path, frames in sorted(files) for frame in range(frames)]
-            count = min(self._slices or 0, len(slices))
-            for n in range(count):
-                path, frame = slices[(2 * n + 1) * len(slices) // (2 * count)]
+            for path, frame in sorted(_sample(files, self._slices or 0)):
                 chosen[path].append(frame)
         return chosen
+
+
+class Again(Selection):
+    """The files of provisional images, where they are still what they were. It chooses no further frames."""
+
+    def __init__(self, known: Sequence[Known]) -> None:
+        super().__init__([])
+        self._known = {each.path: each for each in known if not each.left or each.checksum.endswith(RECUT)}
+
+    def files(self) -> Iterator[Found]:
+        for path, known in sorted(self._known.items()):
+            with contextlib.suppress(OSError, UnreadableError):
+                stamp = stamp_at(path)
+                if (stamp and stamp == known.stamp) or images.checksum(path) == known.checksum.removesuffix(RECUT):
+                    yield Found(path, stamp)
+
+    def count(self) -> int:
+        return len(self._known)
+
+    def added_from(self, path: str) -> str:
+        return self._known[path].added_from
+
+    def frames(self, path: str, header: images.Header) -> Sequence[int]:
+        return ()
+
+
+def _zipped(source: Path) -> bool:
+    """Whether it is a ZIP file, or a folder in one."""
+    return images.is_zip(source) if source.is_file() else bool(container_of(source)) and not images.exists(source)
+
+
+def _sample(files: list[tuple[str, images.Header]], count: int) -> list[tuple[str, int]]:
+    """Over the positions of the series' largest volume, and over its other frames only once those are used up."""
+    files = sorted(files, key=lambda file: (file[1].position or 0, file[0]))
+    frames = [(path, frame) for path, header in files for frame in range(header.frames)]
+    volumes = images.find_volumes([place for _, header in files for place in places_of(header)])
+    largest = [n for n in max((each.slices for each in volumes), key=len, default=()) if n is not None]
+    chosen = spread(largest, count)
+    chosen += spread(sorted(set(range(len(frames))) - set(largest)), count - len(chosen))
+    return [frames[n] for n in chosen]
+
+
+def spread(items: list[int], count: int) -> list[int]:
+    """The middle one of each of `count` equal parts."""
+    count = min(count, len(items))
+    return [items[(2 * n + 1) * len(items) // (2 * count)] for n in range(count)]
+
+
+def places_of(header: images.Header) -> Sequence[images.Place | None]:
+    """One for each frame."""
+    return header.places or [None] * header.frames

@@ -4,10 +4,14 @@ import fnmatch
 import os
 import re
 import stat
+import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+from cbir import images
+from cbir.errors import UnreadableError
 
 ARCHIVE_MARKER = "cbir-archive"
 """A folder that holds a file of this name is one of our archives."""
@@ -17,7 +21,7 @@ _CLUTTER |= {"system volume information"}
 
 @dataclass(frozen=True, slots=True)
 class Found:
-    """A regular file, by its absolute path with links resolved."""
+    """A regular file, by its absolute path with links resolved. A ZIP file counts as a folder."""
 
     path: str
     stamp: str
@@ -32,8 +36,23 @@ class Skipped:
 
 
 def stamp_of(status: os.stat_result) -> str:
-    """Exports often give every file one size and one date, but they cannot set the time of its last change."""
+    """What shows that a file is unchanged, or nothing if only its bytes can.
+
+    Exports often give every file one size and one date, but they cannot set the time of its last change. Windows gives
+    the time of creation in its place, and discs and FAT drives, which count whole seconds, a date that anyone can set.
+    """
+    if sys.platform == "win32" or not status.st_ctime_ns % 1_000_000_000:
+        return ""
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def stamp_at(path: str) -> str:
+    """That of a file, on disk or in a ZIP file, together with the file that holds its voxels."""
+    stamps = []
+    for part in images.parts(path):
+        member = None if os.path.exists(part) else images.member(part)  # noqa: PTH110
+        stamps.append(member.stamp if member else stamp_of(os.stat(part)))  # noqa: PTH116
+    return " ".join(stamps) if all(stamps) else ""
 
 
 def walk(sources: Iterable[Path], exclude: Sequence[str] = ()) -> Iterator[Found | Skipped]:
@@ -50,6 +69,9 @@ def walk(sources: Iterable[Path], exclude: Sequence[str] = ()) -> Iterator[Found
         while pending:
             path, below, linked = pending.pop()
             try:
+                if not below and (container := container_of(path)):
+                    yield from _in_zip(container, os.path.realpath(path), "", excluded, seen)
+                    continue
                 status = os.stat(path)  # noqa: PTH116 (a Path for each file would double the time)
                 is_folder = stat.S_ISDIR(status.st_mode)
                 real = os.path.realpath(path) if linked or is_folder else path
@@ -58,8 +80,10 @@ def walk(sources: Iterable[Path], exclude: Sequence[str] = ()) -> Iterator[Found
                 seen.add(real)
                 if _printable(real) != real:
                     yield Skipped(_printable(real), "its name is not valid UTF-8; rename it")
+                elif stat.S_ISREG(status.st_mode) and _may_be_zip(real) and images.is_zip(real):
+                    yield from _in_zip(real, real, below, excluded, seen)
                 elif stat.S_ISREG(status.st_mode):
-                    yield Found(real, stamp_of(status))
+                    yield from _file(real, stamp_of(status), seen)
                 elif not is_folder:
                     yield Skipped(path, "not a regular file")
                 elif not Path(real, ARCHIVE_MARKER).is_file():
@@ -68,6 +92,51 @@ def walk(sources: Iterable[Path], exclude: Sequence[str] = ()) -> Iterator[Found
                     yield Skipped(path, "an archive, not a folder of images")
             except OSError as error:
                 yield Skipped(_printable(path), _reason(path, error))
+            except UnreadableError as error:
+                yield Skipped(_printable(path), str(error))
+
+
+def container_of(path: str | Path) -> str | None:
+    """The ZIP file into which a path leads, if it does."""
+    outer = next((each for each in (Path(path), *Path(path).parents) if os.path.exists(each)), None)  # noqa: PTH110
+    return (
+        os.path.realpath(outer) if outer and outer != Path(path) and outer.is_file() and images.is_zip(outer) else None
+    )
+
+
+def _may_be_zip(path: str) -> bool:
+    """By its name, so that a walk opens no picture."""
+    return path.lower().endswith(".zip")
+
+
+def _file(path: str, stamp: str, seen: set[str]) -> Iterator[Found]:
+    """Of a pair of files, the header stands for both."""
+    main = images.main_file(path)
+    if main == path:
+        yield Found(path, stamp if len(images.parts(path)) == 1 else stamp_at(path))
+    elif main not in seen:
+        seen.add(main)
+        yield Found(main, stamp_at(main))
+
+
+def _in_zip(
+    container: str, asked: str, below: str, excluded: Callable[[str, str], bool], seen: set[str]
+) -> Iterator[Found | Skipped]:
+    """The entries at or under `asked`."""
+    inside = [each for each in images.members(container) if Path(each.path).is_relative_to(asked)]
+    if not inside:
+        yield Skipped(asked, "an empty ZIP file" if asked == container else "its ZIP file has no such entry")
+    for member in inside:
+        names = Path(member.path).relative_to(asked).parts
+        steps = ((os.path.join(asked, *names[:n]), "/".join((below, *names[:n]))) for n in range(1, len(names) + 1))  # noqa: PTH118
+        if any(map(_is_clutter, names)) or any(excluded(*step) for step in steps) or member.path in seen:
+            continue
+        seen.add(member.path)
+        yield from _file(member.path, member.stamp, seen)
+
+
+def _is_clutter(name: str) -> bool:
+    return name.startswith(".") or name.lower() in _CLUTTER
 
 
 def _children(folder: str, below: str, excluded: Callable[[str, str], bool]) -> list[tuple[str, str, bool]]:
@@ -76,7 +145,7 @@ def _children(folder: str, below: str, excluded: Callable[[str, str], bool]) -> 
         children = [
             (entry.path, f"{below}/{entry.name}", entry.is_symlink())
             for entry in entries
-            if not entry.name.startswith(".") and entry.name.lower() not in _CLUTTER
+            if not _is_clutter(entry.name)
         ]
     return sorted((child for child in children if not excluded(child[0], child[1])), reverse=True)
 

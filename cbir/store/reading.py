@@ -4,6 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from cbir.errors import InputError
 from cbir.store import filters, schema
 from cbir.store.cache import Stale
@@ -71,7 +74,9 @@ def require(store: Store, image_id: str) -> Image:
 
 
 def at_path(store: Store, path: str, frame: int) -> Image | None:
-    return next(iter(_images(store, "MATCH (i:Image {path: $path, frame: $frame})", path=path, frame=frame)), None)
+    """The image that is there now, not one that has left the path."""
+    match = "MATCH (i:Image {path: $path, frame: $frame}) WHERE i.left_path IS NULL"
+    return next(iter(_images(store, match, path=path, frame=frame)), None)
 
 
 def sieve(store: Store, where: filters.Where | None) -> Sieve:
@@ -117,9 +122,19 @@ def data(store: Store, name: str, rows: Sequence[int]) -> list[bytes]:
     return [found[row] for row in rows]
 
 
-def region_properties(store: Store, image_id: str) -> list[dict[str, Any]]:
-    query = "MATCH (r:Region {image: $id}) RETURN properties(r) ORDER BY toInteger(split(r.id, ':')[1])"
-    return [row[0] for row in store.connection.rows(query, id=image_id)]
+def values(store: Store, image: Image) -> NDArray[np.float32] | None:
+    """An image in its file's own units, upright on the grid of its regions. None if an upgrade could not read it."""
+    from cbir.voxels import unpack_values
+
+    packed = store.connection.value("MATCH (:Image {id: $id})-[:DATA]->(d) RETURN d.values", id=image.id)
+    return unpack_values(packed) if packed else None
+
+
+def region_properties(store: Store, owner_id: str) -> list[dict[str, Any]]:
+    """Those of each region of an image or a volume, in preorder."""
+    from cbir.store import regions
+
+    return regions.properties(store.connection, owner_id)
 
 
 def value_counts(store: Store, key: str, where: filters.Where | None, limit: int) -> list[tuple[Any, int]]:

@@ -4,21 +4,30 @@ import secrets
 
 import neo4j
 
-from cbir import analysis
 from cbir.database.folder import FORMAT, check_format
 from cbir.errors import ArchiveError
 from cbir.images import SAFE_TAGS
 from cbir.settings import Settings
+from cbir.store import versions
 from cbir.store.connection import Connection
 
 PRODUCT = "hrag-cbir"
 OLDEST_NEO4J = (5, 26)
-LABELS = ("Archive", "Image", "ImageData", "Region", "Patient", "Study", "Series", "PatternType", "PatternClass")
+LABELS = (
+    *("Archive", "Image", "ImageData", "Volume", "VolumeData", "Region"),
+    *("Patient", "Study", "Series", "PatternType", "PatternClass"),
+    *("Structure", "Absence", "Outline", "Concept"),
+)
 
 BULKY = ("pattern_mean", "pattern_std", "pattern_prior", "pattern_prototype")
-BOOKKEEPING = ("serial", "added_from", "file_stamp", "file_checksum", "file_frames", "aliases")
+BOOKKEEPING = (
+    *("serial", "edition", "added_from", "file_stamp", "file_checksum", "file_frames", "aliases"),
+    *("pixel_hash", "file_place", "grey_scale", "unsorted", "provisional"),
+    *("from_table", "table_patient", "group_is_arm", "dismissed"),
+)
 DESCRIPTIVE = (
     *("id", "path", "frame", "digest", "width", "height", "spacing_x", "spacing_y", "patient", "study", "series"),
+    *("turn", "in_volume", "left_path"),
     *SAFE_TAGS,
 )
 BUILT_IN = frozenset((*DESCRIPTIVE, *BOOKKEEPING, *BULKY))
@@ -27,17 +36,34 @@ BUILT_IN = frozenset((*DESCRIPTIVE, *BOOKKEEPING, *BULKY))
 _UNIQUE = {
     "Archive": ["product"],
     "Image": ["id", "serial"],
+    "Volume": ["id"],
     "Region": ["id"],
     "Patient": ["id"],
     "Study": ["id"],
     "Series": ["id"],
 }
 _INDEXED = {
-    "Image": ["path", "file_checksum", "patient", "study", "series", "group", "label"],
-    "Region": ["image"],
+    "Image": [
+        "path",
+        "file_checksum",
+        "patient",
+        "study",
+        "series",
+        "group",
+        "label",
+        "table_patient",
+        "unsorted",
+        "provisional",
+    ],
+    "Volume": ["series"],
+    "Region": ["image", "volume"],
     "Patient": ["number"],
     "Study": ["number"],
     "Series": ["number"],
+    "Structure": ["id", "name", "source"],
+    "Absence": ["id", "name", "source"],
+    "Outline": ["image"],
+    "Concept": ["name"],
 }
 _CREATE = """
 MERGE (a:Archive {product: $product})
@@ -90,10 +116,10 @@ def _taken_labels(connection: Connection) -> list[str]:
     return [label for label in LABELS if counts[label] or label in indexed]
 
 
-def _create(connection: Connection, settings: Settings) -> None:
-    from cbir.methods import pattern as patterns
+def define(connection: Connection) -> None:
+    """Make the constraints and indexes that are missing."""
 
-    def define(session: neo4j.Session) -> None:
+    def work(session: neo4j.Session) -> None:
         with session.begin_transaction() as transaction:
             for kind, template, table in (
                 ("CONSTRAINT", "REQUIRE n.{} IS UNIQUE", _UNIQUE),
@@ -104,14 +130,20 @@ def _create(connection: Connection, settings: Settings) -> None:
                         name = f"cbir_{label}_{key}".lower()
                         transaction.run(f"CREATE {kind} {name} IF NOT EXISTS FOR (n:{label}) {template.format(key)}")
 
-    connection.attempt(define)
+    connection.attempt(work)
     connection.rows("CALL db.awaitIndexes(120)")
+
+
+def _create(connection: Connection, settings: Settings) -> None:
+    from cbir.methods import pattern as patterns
+
+    define(connection)
     connection.rows(
         _CREATE,
         product=PRODUCT,
         id=secrets.token_hex(8),
         format=FORMAT,
         settings=settings.to_json(),
-        models=analysis.models(),
+        models=versions.all_versions(settings),
         pattern_type=patterns.pattern_type(settings),
     )

@@ -1,18 +1,42 @@
-"""Storing analysed images. Each is stored whole or not at all."""
+"""Storing analysed images. Each is stored whole or not at all, and none is ever deleted here."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any
+
+from more_itertools import map_reduce
 
 from cbir.analysis import Analysis
 from cbir.errors import ArchiveError
 from cbir.settings import Settings
-from cbir.store import arrays, graph, removal, schema
+from cbir.store import annotation, arrays, graph, patients, regions, schema
 from cbir.store.connection import Connection
-from cbir.store.files import Source
+from cbir.store.files import RECUT, Replaced, Source
 from cbir.store.pseudonyms import OWNERS, Lineage
+
+Then = Callable[[graph.Transaction, list[str]], object]
+"""What else is to be written with some images, given their ids."""
+
+_NOT_FROM_THE_FILE = {
+    "id",
+    "serial",
+    "edition",
+    "unsorted",
+    "in_volume",
+    "from_table",
+    "table_patient",
+    "group_is_arm",
+    "dismissed",
+}
+_FROM_THE_FILE = schema.BUILT_IN - _NOT_FROM_THE_FILE
+_OF_THE_BYTES = {"added_from", "file_stamp", "file_checksum", "file_frames", "aliases", "left_path"}
+_AT_PATH = """
+UNWIND range(0, size($paths) - 1) AS n MATCH (i:Image {path: $paths[n]}) WHERE i.frame = $frames[n]
+RETURN n, properties(i) ORDER BY i.left_path IS NOT NULL, i.serial DESC"""
+_CREATE = """
+MATCH (class:PatternClass {name: 'images'}) UNWIND $rows AS row
+CREATE (i:Image)-[:DATA]->(d:ImageData), (i)-[:IN_CLASS]->(class) SET i = row[0], d = row[1]"""
 
 
 @dataclass(frozen=True)
@@ -21,142 +45,168 @@ class Entry:
     frames: int
     analysis: Analysis
     lineage: Lineage
-
-    def properties(self) -> dict[str, Any]:
-        owners = {key: getattr(self.lineage, key) for key in OWNERS} | {"aliases": self.lineage.aliases or None}
-        return self.analysis.properties | self.source.properties() | owners | {"file_frames": self.frames}
-
-
-@dataclass(frozen=True)
-class Replaced:
-    """An image that was taken out because another picture, or another patient's, is now at its path."""
-
-    id: str
-    path: str
-    frame: int
+    kept_regions: bool = False
+    """Whether this is a stored image, analysed with the regions that it has."""
+    recut: bool = False
+    """Whether the file was once cut into other frames, whose labels it takes over."""
+    wanted: bool = True
+    """If not, it may bring a stored image up to date, but makes no new one."""
 
 
 @dataclass
 class Outcome:
     added: int = 0
     unchanged: int = 0
+    refreshed: int = 0
     replaced: list[Replaced] = field(default_factory=list)
+    put_off: dict[int, tuple[bytes, str | None]] = field(default_factory=dict)
+    """The entries, by position, that must be analysed again with the regions that they have, on which users may have
+    built. With each are those regions, and the turn under which they were found."""
 
 
-# The driver formats every parameter for its log, even when that is off, which takes longer than sending them.
-class _Column(list):
-    __repr__ = object.__repr__
-
-
-class _Bytes(dict):
-    __repr__ = object.__repr__
-
-
-_PRESENT = """
-UNWIND range(0, size($paths) - 1) AS n MATCH (i:Image {path: $paths[n]}) WHERE i.frame = $frames[n]
-RETURN n, properties(i)
-ORDER BY i.file_checksum = $checksums[n]
-"""
-
-
-@cache
-def _create(region_keys: tuple[str, ...]) -> str:
-    """Regions arrive as columns, and an edge finds its ends by position, with no look-up in an index."""
-    properties = ", ".join(f"{key}: ${key}[n]" for key in region_keys)
-    return f"""
-    MATCH (class:PatternClass {{name: 'images'}})
-    CREATE (i:Image $image), (i)-[:DATA]->(:ImageData $data), (i)-[:IN_CLASS]->(class)
-    WITH i UNWIND range(0, size($parent) - 1) AS n
-    CREATE (r:Region {{id: $id + ':' + n, image: $id, {properties}}})
-    WITH i, collect(r) AS regions
-    WITH i, regions, regions[0] AS root
-    CREATE (i)-[:ROOT]->(root)
-    WITH regions
-    CALL (regions) {{
-        UNWIND range(1, size($parent) - 1) AS n
-        WITH regions[$parent[n]] AS father, regions[n] AS son CREATE (father)-[:SON]->(son)
-    }}
-    CALL (regions) {{
-        UNWIND range(0, size($first) - 1) AS n
-        WITH regions[$first[n]] AS a, regions[$second[n]] AS b CREATE (a)-[:NEIGHBOR]->(b)
-    }}"""
-
-
-def store(connection: Connection, entries: Sequence[Entry], settings: Settings) -> Outcome:
+def store(connection: Connection, entries: Sequence[Entry], settings: Settings, then: Then | None = None) -> Outcome:
     """Store images in one transaction, passing over those that are there already."""
     ours: set[str] = set()
-    replaced: dict[int, Replaced] = {}
 
     def work(transaction: graph.Transaction) -> Outcome:
         if transaction.state.settings != settings:
             raise ArchiveError("The archive's deep model was changed during adding. Add the same files again.")
+        writer = _Writer(transaction, ours)
         places = {
-            "paths": [entry.source.path for entry in entries],
-            "frames": [entry.analysis.properties["frame"] for entry in entries],
-            "checksums": [entry.source.checksum for entry in entries],
+            "paths": [e.source.path for e in entries],
+            "frames": [e.analysis.properties["frame"] for e in entries],
         }
-        present = {row[0]: row[1] for row in transaction.run(_PRESENT, **places)}
-        outcome, serial = Outcome(), transaction.state.serials
-        for n, entry in enumerate(entries):
-            properties, old = entry.properties(), present.get(n)
-            if old and old["file_checksum"] == entry.source.checksum:
-                # After a commit whose answer was lost, this runs again and finds its own images.
-                outcome.added += old["id"] in ours
-                outcome.unchanged += old["id"] not in ours
-            elif old and _differences(old, properties) <= set(schema.BOOKKEEPING):  # Saved again, as it was.
-                transaction.run("MATCH (i:Image {id: $id}) SET i += $new", id=old["id"], new=properties)
-                outcome.unchanged += 1
-            else:
-                name = hashlib.sha256(f"{properties['digest']} {serial}".encode()).hexdigest()[:16]
-                properties |= {"id": name, "serial": serial}
-                if old:
-                    removal.delete(transaction, [old["id"]])
-                    if _differences(old, properties) & {"digest", "patient"}:
-                        replaced[n] = Replaced(old["id"], entry.source.path, properties["frame"])
-                    else:  # The same patient's same pixels, under a corrected header.
-                        properties |= {key: old[key] for key in old if key == "id" or key not in schema.BUILT_IN}
-                _insert(transaction, entry, properties, settings)
-                ours.add(properties["id"])
-                outcome.added += 1
-                serial += 1
-        if serial > transaction.state.serials:
-            transaction.run("MATCH (a:Archive) SET a.serials = $serials", serials=serial)
-        outcome.replaced = list(replaced.values())
-        return outcome
+        there = map_reduce(transaction.run(_AT_PATH, **places), lambda row: row[0], lambda row: row[1])
+        lineages = patients.settle(transaction.run, [entry.lineage for entry in entries])
+        for n, (entry, lineage) in enumerate(zip(entries, lineages, strict=True)):
+            writer.place(n, entry, lineage, there.get(n, []))
+        return writer.finish(then)
 
     return graph.write(connection, work)
 
 
-def _differences(old: dict[str, Any], new: dict[str, Any]) -> set[str]:
-    return {key for key in schema.BUILT_IN - {"id"} if old.get(key) != new.get(key)}
+class _Writer:
+    """One attempt at a transaction. After a commit whose answer was lost, the next finds the images of `ours`."""
+
+    def __init__(self, transaction: graph.Transaction, ours: set[str]) -> None:
+        self._transaction, self._ours, self._outcome = transaction, ours, Outcome()
+        self._new: list[tuple[dict[str, Any], Analysis]] = []
+        self._lineages: dict[str, Lineage] = {}
+        self._heirs: list[dict[str, Any]] = []
+        self._corrected: list[dict[str, Any]] = []
+
+    def place(self, n: int, entry: Entry, lineage: Lineage, there: list[dict[str, Any]]) -> None:
+        """`there` are the images that have this frame's path, the present one first."""
+        new = entry.analysis.properties | entry.source.properties() | {key: getattr(lineage, key) for key in OWNERS}
+        new |= {"aliases": lineage.aliases or None, "file_frames": entry.frames}
+        old = next((each for each in there if each["file_checksum"] == entry.source.checksum), None)
+        if old and not old.get("provisional"):
+            self._outcome.added += old["id"] in self._ours
+            self._outcome.unchanged += old["id"] not in self._ours
+            return
+        if old := old or next((each for each in there if _same_picture(annotation.as_in_file(each), new)), None):
+            if not self._correct(n, entry, lineage, old, new):
+                return
+        elif entry.wanted and not entry.kept_regions:
+            self._create(entry, lineage, new)
+        for other in there:
+            if other is not old and not other.get("left_path") and other["file_checksum"] != entry.source.checksum:
+                self._outcome.replaced.append(Replaced(other["id"], other["path"], other["frame"]))
+
+    def _create(self, entry: Entry, lineage: Lineage, new: dict[str, Any]) -> None:
+        serial = self._transaction.state.serials + len(self._new)
+        name = hashlib.sha256(f"{new['digest']} {serial}".encode()).hexdigest()[:16]
+        if entry.recut:
+            agreed = _agreed(self._transaction, entry.source)
+            new = {key: value for key, value in agreed.items() if key not in schema.BUILT_IN} | new
+            self._heirs.append(agreed | {"id": name})
+        self._new.append((new | {"id": name, "serial": serial} | self._unsorted(new), entry.analysis))
+        self._lineages[name] = lineage
+        self._ours.add(name)
+        self._outcome.added += 1
+
+    def _correct(self, n: int, entry: Entry, lineage: Lineage, old: dict[str, Any], new: dict[str, Any]) -> bool:
+        """Bring an image up to date in its own nodes, unless that must be put off."""
+        run, image_id, analysis = self._transaction.run, old["id"], entry.analysis
+        query = """MATCH (i:Image {id: $id})-[:DATA]->(d) RETURN d.preview, d.regions, EXISTS { (i)-[:ROOT]->() },
+            EXISTS { (s:Series {id: i.series}) WHERE s.number IS NULL }"""
+        preview, packed, has_nodes, made_up = run(query, id=image_id)[0]
+        was = annotation.as_in_file(old)
+        changes = {key for key in _FROM_THE_FILE if was.get(key) != new.get(key)} - _OF_THE_BYTES
+        if made_up and "series" not in lineage.numbers and entry.frames == 1:  # Its folder gave it that series.
+            changes.discard("series")
+        if not changes and preview == analysis.blobs["preview"]:  # Saved again, as it was.
+            run("MATCH (i:Image {id: $id}) SET i += $new", id=image_id, new={key: new[key] for key in _OF_THE_BYTES})
+            self._outcome.unchanged += 1
+            return True
+        if has_nodes and not entry.kept_regions:
+            self._outcome.put_off[n] = packed, old.get("turn")
+            return False
+        properties = dict.fromkeys(_FROM_THE_FILE) | new | self._unsorted(old) | self._unsorted(new)
+        run(
+            """MATCH (i:Image {id: $id})-[:DATA]->(d) SET i += $image, d += $data[0], i.from_table = null
+            WITH i CALL (i) { MATCH (:Patient|Study|Series)-[old:IMAGE]->(i) DELETE old }
+            CALL (i) { MATCH (i)-[:HAS]->(s:Structure) REMOVE s.stamp }""",
+            id=image_id,
+            image=properties,
+            data=regions.Unprinted([self._data(analysis)]),
+        )
+        if analysis.nodes and has_nodes:
+            regions.update(self._transaction, image_id, analysis.nodes)
+        self._lineages[image_id] = lineage
+        self._corrected.append(old)
+        self._outcome.added += old["file_checksum"] != entry.source.checksum
+        self._outcome.refreshed += old["file_checksum"] == entry.source.checksum
+        return True
+
+    def finish(self, then: Then | None) -> Outcome:
+        transaction = self._transaction
+        if self._new:
+            transaction.run(_CREATE, rows=regions.Unprinted([node, self._data(each)] for node, each in self._new))
+            transaction.run("MATCH (a:Archive) SET a.serials = a.serials + $count", count=len(self._new))
+        for node, analysis in self._new:
+            if analysis.nodes:
+                regions.create(transaction, "Image", node["id"], analysis.nodes)
+        if self._outcome.replaced:
+            transaction.run(
+                """UNWIND $ids AS id MATCH (i:Image {id: id})
+                SET i.left_path = true, i.unsorted = CASE WHEN i.file_place IS NOT NULL THEN $revision END""",
+                ids=[each.id for each in self._outcome.replaced],
+                revision=transaction.state.revision,
+            )
+        patients.attach(transaction, self._lineages)
+        for old in self._corrected + self._heirs:
+            annotation.carry_over(transaction, old)
+        if self._corrected:
+            transaction.rewrote([old["serial"] for old in self._corrected])
+            for kind in reversed(OWNERS):
+                transaction.run(
+                    f"""MATCH (n:{kind.title()}) WHERE n.id IN $ids AND NOT EXISTS {{ (:Image {{{kind}: n.id}}) }}
+                    DETACH DELETE n""",
+                    ids=list({old[kind] for old in self._corrected if kind in old}),
+                )
+        if then and self._lineages:
+            then(transaction, list(self._lineages))
+        return self._outcome
+
+    def _unsorted(self, properties: dict[str, Any]) -> dict[str, int]:
+        return {"unsorted": self._transaction.state.revision} if properties.get("file_place") else {}
+
+    def _data(self, analysis: Analysis) -> dict[str, Any]:
+        return {name: arrays.pack(column) for name, column in analysis.columns.items()} | analysis.blobs
 
 
-def _insert(transaction: graph.Transaction, entry: Entry, properties: dict[str, Any], settings: Settings) -> None:
-    analysis, image_id = entry.analysis, properties["id"]
-    data: dict[str, Any] = {name: arrays.pack(column) for name, column in analysis.columns.items()}
-    data |= analysis.blobs | {"vector": analysis.columns["signature"].tolist(), "deep_model": settings.deep}
-    first, second = map(_Column, analysis.neighbors.T.tolist())
-    transaction.run(
-        _create(tuple(analysis.regions)),
-        id=image_id,
-        image=properties,
-        data=_Bytes(data),
-        parent=_Column(analysis.parent.tolist()),
-        first=first,
-        second=second,
-        **{key: _Column(column.tolist()) for key, column in analysis.regions.items()},
-    )
-    _attach(transaction, image_id, entry.lineage)
+def _same_picture(old: dict[str, Any], new: dict[str, Any]) -> bool:
+    """The same pixels, unless two patients have them. An object that keeps its UID has had its patient corrected."""
+    if old["digest"] != new["digest"] and old.get("pixel_hash") != new["pixel_hash"]:
+        return False
+    if old.get("patient") == new["patient"] or not old.get("patient") or not new["patient"]:
+        return True
+    return bool(old.get("aliases") and new["aliases"] and old["aliases"][-1] == new["aliases"][-1])
 
 
-def _attach(transaction: graph.Transaction, image_id: str, lineage: Lineage) -> None:
-    """Hang an image below its patient, study and series, leaving out those that are unknown."""
-    steps, above = [], None
-    for key in OWNERS:
-        if getattr(lineage, key):
-            steps.append(f"MERGE ({key}:{key.capitalize()} {{id: ${key}}}) ON CREATE SET {key}.number = $numbers.{key}")
-            steps.append(f"MERGE ({above})-[:{key.upper()}]->({key})" if above else "")
-            above = key
-    if above:
-        query = f"MATCH (i:Image {{id: $id}}) {' '.join(steps)} CREATE ({above})-[:IMAGE]->(i)"
-        transaction.run(query, id=image_id, **vars(lineage))
+def _agreed(transaction: graph.Transaction, source: Source) -> dict[str, Any]:
+    """The properties on which all the former frames of a file agree."""
+    query = """MATCH (i:Image {path: $path}) WHERE i.file_checksum = $checksum WITH collect(i) AS frames
+        RETURN [key IN keys(frames[0]) WHERE all(i IN frames WHERE i[key] = frames[0][key]) | [key, frames[0][key]]]"""
+    return dict(transaction.run(query, path=source.path, checksum=source.checksum + RECUT)[0][0] or ())

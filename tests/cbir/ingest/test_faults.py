@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import multiprocessing.connection
 import os
 import random
 import signal
@@ -16,8 +15,6 @@ import pytest
 import cbir
 from cbir.database import process
 from cbir.database.folder import Folder
-from cbir.ingest.task import Result
-from cbir.ingest.workers import Job, Workers
 from tests import database, phantoms
 from tests.processes import run, start, wait_until
 
@@ -39,37 +36,8 @@ def many(tmp_path_factory):
 
 def workers_of(pid):
     with contextlib.suppress(psutil.Error):
-        return [child for child in psutil.Process(pid).children() if "LokyProcess" in " ".join(child.cmdline())]
+        return [child for child in psutil.Process(pid).children() if "cbir.workers" in " ".join(child.cmdline())]
     return []
-
-
-def test_a_job_that_kills_its_worker_is_skipped_alone():
-    def task(path, frames):
-        if path == "bomb":
-            os.kill(os.getpid(), signal.SIGKILL)
-        return Result(reason=path)
-
-    with contextlib.closing(Workers()) as workers:
-        results = workers.map(task, [Job(name, [0]) for name in ("a", "bomb", "b", "c")], None)
-        assert [result.reason[:10] for _, result in results] == ["a", "it crashes", "b", "c"]
-
-
-@pytest.mark.timeout(60)
-def test_a_worker_that_dies_while_sending_does_not_hang_the_rest(tmp_path):
-    def task(path, frames):
-        def send_half(self, message):
-            os.write(self.fileno(), (10**6).to_bytes(4, "big") + b"half")
-            os.kill(os.getpid(), signal.SIGKILL)
-
-        if path == "a" and not (tmp_path / "died").exists():
-            (tmp_path / "died").touch()
-            multiprocessing.connection.Connection._send_bytes = send_half
-        return Result(reason=path)
-
-    with contextlib.closing(Workers()) as workers:
-        assert [result.reason for _, result in workers.map(task, [Job(name, [0]) for name in "abc"], None)] == list(
-            "abc"
-        )
 
 
 def test_twenty_kills_lose_nothing(many, tmp_path):
@@ -79,7 +47,7 @@ def test_twenty_kills_lose_nothing(many, tmp_path):
     with cbir.open(folder.root, idle=0) as archive:
         for victim in victims:
             if len(archive) > 60:
-                archive.remove([image.id for image in archive.images()[20:]])
+                database.empty(archive, keep=[image.id for image in archive.images()[:20]])
             before = {image.id for image in archive.images()}
             command = [sys.executable, "-c", ADDER, str(folder.root), str(many)]
             with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as adder:
@@ -177,7 +145,7 @@ def test_a_dask_cluster_that_loses_a_worker_builds_the_same_archive(archive, loc
     files = sorted(many.iterdir())[:60]
     archive.add(files)
     local = content()
-    archive.remove(path=many)
+    database.empty(archive)
     with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
         adder = start("add", *files, "--archive", location, "--scheduler", cluster.scheduler_address)
         wait_until(lambda: len(archive) or adder.poll() is not None)

@@ -1,0 +1,118 @@
+"""From plans to jobs. The files of a series wait for each other, since they share a grey scale and make volumes."""
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from pathlib import Path
+
+from cbir import images, workers
+from cbir.ingest.planning import Plan
+from cbir.ingest.selection import Selection, places_of
+from cbir.ingest.task import Job, find_scales, scale_of
+from cbir.store import files, graph, slices
+from cbir.store.store import Store
+
+_FEWEST_FRAMES_A_JOB, _MOST_FRAMES_A_JOB = 16, 500
+_WAITING_FRAMES = 250
+"""With so many waiting, all but the latest series are taken to be whole once the walk leaves a folder."""
+_NEAR = 0.25
+"""A stored grey scale stays while its ends are within this share of its range from the whole series' own."""
+
+Scales = Mapping[str, "images.Scale | None"]
+
+
+def jobs(plans: Iterable[Plan], executor: Executor | None, given: Scales) -> Iterator[tuple[Plan, Job]]:
+    """`given` are grey scales that are settled, by path."""
+    waiting: dict[Hashable, list[Plan]] = {}
+    frames, folder, latest = 0, None, None
+    for plan in plans:
+        path = plan.source.path
+        if plan.header.frames == 1 and not any(places_of(plan.header)):
+            yield plan, Job(path, plan.frames)
+            continue
+        key = images.series_key(path, plan.header)
+        if frames >= _WAITING_FRAMES and (Path(path).parent != folder or plan.header.frames > 1):
+            going_on = {key: waiting.pop(key)} if key == latest else {}
+            yield from _of_series(list(waiting.values()), executor, given)
+            waiting, frames = going_on, 0
+        waiting.setdefault(key, []).append(plan)
+        frames, folder, latest = frames + len(plan.frames), Path(path).parent, key
+    yield from _of_series(list(waiting.values()), executor, given)
+
+
+def _of_series(series: list[list[Plan]], executor: Executor | None, given: Scales) -> Iterator[tuple[Plan, Job]]:
+    asked = [
+        [(plan.source.path, plan.header) for plan in plans] if _needs_scale(plans, given) else [] for plans in series
+    ]
+    found = iter(_scales([files for files in asked if files], executor))
+    for plans, measured in zip(series, asked, strict=True):
+        scales = next(found) if measured else [given.get(plan.source.path) for plan in plans]
+        for plan, scale, in_volumes in zip(plans, scales, _slices(plans), strict=True):
+            # A compressed file is read from its start for each job, so each core gets one long run of it.
+            runs = max(min(workers.shared().count, len(plan.frames) // _FEWEST_FRAMES_A_JOB), 1)
+            size = min(math.ceil(len(plan.frames) / runs), _MOST_FRAMES_A_JOB)
+            for start in range(0, len(plan.frames), size):
+                yield plan, Job(plan.source.path, plan.frames[start : start + size], scale, in_volumes)
+
+
+def _needs_scale(plans: list[Plan], given: Scales) -> bool:
+    """A file that is one job finds its own, and so does CT."""
+    several = len(plans) > 1 or len(plans[0].frames) >= 2 * _FEWEST_FRAMES_A_JOB
+    return several and not all(plan.source.path in given or plan.header.hounsfield for plan in plans)
+
+
+def _scales(
+    series: list[list[tuple[str, "images.Header"]]], executor: Executor | None
+) -> list[list["images.Scale | None"]]:
+    results = workers.shared().map(find_scales, series, executor, crashed=lambda files: [None] * len(files))
+    return [scales for _, scales in results]
+
+
+def _slices(plans: list[Plan]) -> list[frozenset[int]]:
+    """For each file, the frames that lie in a volume."""
+    frames = [(n, frame) for n, plan in enumerate(plans) for frame in range(plan.header.frames)]
+    found: list[set[int]] = [set() for _ in plans]
+    for volume in images.find_volumes([place for plan in plans for place in places_of(plan.header)]):
+        named = plans[0].header.identity.series or plans[0].header.frames > 1
+        for name in (
+            (*volume.slices, *volume.repeats) if named or len(volume.slices) >= slices.FEWEST_WITHOUT_UID else ()
+        ):
+            if name is not None:
+                found[frames[name][0]].add(frames[name][1])
+    return list(map(frozenset, found))
+
+
+def settle_scales(store: Store, selection: Selection, executor: Executor | None) -> Scales:
+    """Give one grey scale to each series that came in several adds, and mark the slices that lack it to be read again.
+
+    Returns the scale for each of their files.
+    """
+    settled: dict[str, images.Scale | None] = {}
+    marked: list[str] = []
+    for series in slices.with_mixed_scales(store):
+        stored = [each for each in slices.of_series(store, series) if each.volume]
+        for alike in slices.sharing_a_scale(stored) if any(selection.covers(each.path) for each in stored) else ():
+            scale = _common_scale(alike, executor) if slices.mixed_scales(alike) else None
+            for each in alike:
+                if scale and each.scale != scale.to_json() and images.exists(each.path):
+                    settled[each.path] = scale
+                    marked.append(each.id)
+    if marked:
+        graph.write(store.connection, lambda transaction: files.read_again(transaction, marked))
+    return settled
+
+
+def _common_scale(alike: Sequence[slices.Slice], executor: Executor | None) -> "images.Scale | None":
+    """That of the slices whose files are away, or else the commonest if it still suits, or else a new one."""
+    away = [each.scale for each in alike if each.scale and not images.exists(each.path)]
+    stored = Counter(away or filter(None, (each.scale for each in alike))).most_common(1)
+    common = images.Scale.from_json(stored[0][0])
+    if away or common.hounsfield:
+        return common
+    paths = [each.path for each in alike]
+    ((_, whole),) = workers.shared().map(scale_of, [paths], executor, crashed=lambda _: None)
+    if not whole or whole.skip:
+        return common
+    near = max(abs(whole.low - common.low), abs(whole.high - common.high)) <= _NEAR * (common.high - common.low)
+    return common if near else whole
