@@ -37,5 +37,7 @@ from .settings import Settings as Settings
 from .store.filters import Where as Where
 from .store.queries import Rows as Rows
 from .store.queries import Stream as Stream
+from .store.files import Replaced as Replaced
 from .store.reading import Image as Image
+from .store.volumes import Volume as Volume
 from .version import __version__ as __version__

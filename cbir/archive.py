@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import asdict
@@ -14,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 import cbir
+from cbir import workers
 import hrag
 from cbir.database.local import IDLE_SECONDS, Address
 from cbir.database.location import Location, locate
@@ -53,8 +53,6 @@ class Archive:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._workers: Any = None
-        self._adding = threading.Lock()
 
     def __enter__(self) -> Self:
         return self
@@ -81,8 +79,7 @@ class Archive:
         Example:
             >>> cbir.open("teaching-file").close()
         """
-        if self._workers:
-            self._workers.close()
+        workers.release()
         self._store.close()
 
     @property
@@ -140,18 +137,12 @@ class Archive:
             >>> archive.add("scans", labels="labels.csv").unchanged
             24
         """
-        from cbir.ingest import adding, selection, workers
-        from cbir.labels.attaching import TableOptions, begin
+        from cbir.ingest import adding, selection
+        from cbir.labels.attaching import TableOptions
 
         chosen = selection.Selection(sources, exclude, where, slices)
         options = TableOptions(labels, on, column, keep, patient, delimiter, sheet, folders)
-        files = ((each.path, chosen.added_from(each.path), each.stamp) for each in chosen.files() if hasattr(each, "stamp"))
-        labelling = begin(self._store, options, files) if options else None
-        with self._adding, adding.listening(progress) as listener:
-            self._workers = self._workers or workers.Workers()
-            report = adding.Adding(self._store, chosen, listener).run(self._workers, executor)
-        report.labels = labelling and labelling.finish()
-        return report
+        return adding.add(self._store, chosen, options, executor, progress)
 
     def label(
         self,
@@ -260,6 +251,32 @@ class Archive:
             8
         """
         return list(reading.images(self._store, where, offset, limit))
+
+    def volumes(self, where: cbir.Where | None = None) -> list[cbir.Volume]:
+        """List the volumes, in the order of adding.
+
+        Args:
+            where: Keeps those of which any slice meets these conditions.
+
+        Example:
+            >>> shapes = [volume.shape for volume in archive.volumes(where={"modality": "CT"})]
+        """
+        from cbir.store import volumes
+
+        return volumes.volumes(self._store, where)
+
+    def volume(self, volume_id: str) -> cbir.Volume:
+        """Look up one volume.
+
+        Args:
+            volume_id: Its id.
+
+        Example:
+            >>> same = [archive.volume(volume.id) for volume in archive.volumes()]
+        """
+        from cbir.store import volumes
+
+        return volumes.require(self._store, volume_id)
 
     def image(self, image_id: str) -> cbir.Image:
         """Look up one stored image.
