@@ -6,6 +6,7 @@ from cbir.store import removal
 def empty(archive, keep=()):
     """Take out all images but those with the ids in `keep`, without the restart that `Archive.remove` costs."""
     removal.discard(archive._store, [image.id for image in archive.images() if image.id not in keep])
+    archive._store.connection.rows("MATCH (a:Archive) REMOVE a.unerased")
 
 
 def wipe(archive):

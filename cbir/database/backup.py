@@ -43,24 +43,27 @@ def restore(source: Path, folder: Folder, overwrite: bool) -> None:
             raise ArchiveError(
                 f"{folder.root} holds an archive. Choose another folder, or ask to overwrite it (--overwrite)."
             )
-        folder.require()
+        if folder.format() is not None:
+            folder.require()
     try:
         with zipfile.ZipFile(source) as bundle:
-            check_format(json.loads(bundle.read(MARKER))["format"], source)
+            check_format(format := json.loads(bundle.read(MARKER))["format"], source)
             folder.root.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=folder.root.parent, prefix=".cbir-") as scratch:
                 bundle.extractall(scratch)
-                folder.prepare()
-                _move_in(Folder(Path(scratch)), folder)
-    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError):
+                if not folder.exists():
+                    folder.prepare()
+                _move_in(Folder(Path(scratch)), folder, format)
+    except (zipfile.BadZipFile, zlib.error, KeyError, TypeError, ValueError, EOFError):
         raise ArchiveError(f"{source} is not a whole backup of an archive. Nothing was changed.") from None
     except OSError as error:
         raise ArchiveError(f"Could not restore {source}: {error.strerror}.") from error
 
 
-def _move_in(unpacked: Folder, folder: Folder) -> None:
+def _move_in(unpacked: Folder, folder: Folder, format: int) -> None:
     with folder.lock():
         halt(folder)
+        folder.mark(format)
         shutil.rmtree(folder.cache, ignore_errors=True)
         for name in (folder.home.name, folder.key.name, folder.password.name):
             old, new = folder.root / name, unpacked.root / name

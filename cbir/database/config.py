@@ -39,6 +39,10 @@ def configuration(bolt: int, http: int) -> str:
         "browser.post_connect_cmd": f"style {origin}/browser/{STYLE_PAGE}; play {origin}/browser/{GUIDE_PAGE}",
         # Without this, a stop waits ten seconds for nothing.
         "internal.dbms.bolt.netty_server_shutdown_quiet_period": "0",
+        # The server shows signs of life during a query, so a client gives up after 30 silent seconds and not 120.
+        "server.bolt.connection_keep_alive": "10s",
+        "server.bolt.connection_keep_alive_streaming_scheduling_interval": "5s",
+        "server.bolt.connection_keep_alive_probes": "3",
         "server.memory.pagecache.size": "1g",
         "db.store.files.preallocate": "false",
         # Transaction logs outweigh the data that they record, and only a checkpoint prunes them.

@@ -10,14 +10,15 @@ from filelock import BaseFileLock, FileLock
 
 from cbir.errors import ArchiveError
 
-FORMAT = 1
+FORMAT = 2
+OLDEST_FORMAT = 1
 MARKER = "cbir-archive"
 
 
 def check_format(found: object, where: object) -> None:
-    if found != FORMAT:
+    if found not in range(OLDEST_FORMAT, FORMAT + 1):
         raise ArchiveError(
-            f"The archive in {where} has format {found}, and this version reads format {FORMAT}. Upgrade hrag-cbir."
+            f"The archive in {where} has format {found}, and this version reads up to {FORMAT}. Upgrade hrag-cbir."
         )
 
 
@@ -28,6 +29,15 @@ def write_private(file: Path, text: str) -> None:
         draft.flush()
         os.fsync(draft.fileno())
     Path(draft.name).replace(file)
+
+
+def identity(directory: Path) -> str | None:
+    """What tells a directory from a copy of it, and stays when it is moved. None if it is not there."""
+    try:
+        status = directory.stat()
+    except OSError:
+        return None
+    return f"{status.st_dev}-{status.st_ino}"
 
 
 @dataclass(frozen=True)
@@ -70,11 +80,21 @@ class Folder:
             raise ArchiveError(
                 f"There is no archive in {self.root}. Make one with `cbir add`, or name it with --archive."
             )
-        try:
-            found = json.loads((self.root / MARKER).read_bytes())["format"]
-        except (ValueError, KeyError, TypeError):
-            raise ArchiveError(f"{self.root / MARKER} is damaged. Restore the archive from a backup.") from None
+        if (found := self.format()) is None:
+            raise ArchiveError(
+                f"{self.root / MARKER} is damaged. Restore the archive from a backup: `cbir restore --overwrite`."
+            )
         check_format(found, self.root)
+
+    def format(self) -> object:
+        """What the marker says, or None if it is damaged."""
+        try:
+            return json.loads((self.root / MARKER).read_bytes())["format"]
+        except (ValueError, KeyError, TypeError):
+            return None
+
+    def mark(self, format: int = FORMAT) -> None:
+        write_private(self.root / MARKER, json.dumps({"format": format}))
 
     def prepare(self) -> None:
         """Make the folder an archive's if it is new or empty, and its owner's alone."""
@@ -85,7 +105,7 @@ class Folder:
             if not self.exists():
                 if occupied:
                     raise ArchiveError(f"{self.root} holds other files. An archive needs a new or empty folder.")
-                write_private(self.root / MARKER, json.dumps({"format": FORMAT}))
+                self.mark()
             self.require()
             self.root.chmod(0o700)
         except OSError as error:

@@ -17,7 +17,7 @@ import psutil
 from filelock import Timeout
 
 from cbir.database import config, jars, process, watch
-from cbir.database.folder import Folder, write_private
+from cbir.database.folder import Folder, identity, write_private
 from cbir.errors import ServerError
 
 IDLE_SECONDS = 900.0
@@ -35,29 +35,53 @@ class Address:
     browser: str | None = None
 
 
+@dataclass(frozen=True)
+class Running:
+    """One run of a folder's server. A copy of the folder has the same password, so an address alone proves nothing."""
+
+    address: Address
+    process: psutil.Process
+    ports: list[int]
+    home: Path
+    identity: str | None
+
+    def at_home(self) -> bool:
+        """Whether the folder is still the one that it was started in."""
+        return identity(self.home) == self.identity
+
+    def listens(self) -> bool:
+        """Whether it still holds its ports. If so, whatever has connected to them since it was found has reached it."""
+        return _serves(self.process, self.ports)
+
+
 class LocalServer:
     """One process's share in a folder's server. `pages` gives files to serve beside the Neo4j Browser."""
 
     def __init__(self, folder: Folder, idle: float, pages: Callable[[], Mapping[str, str]]) -> None:
         self.folder, self._idle, self._pages = folder, idle, pages
-        self._lease: Path | None = None
+        self._leases: dict[int, Path] = {}
+        """By process id, since a forked child takes its own and leaves its parent's alone."""
 
-    def start(self) -> Address:
-        """The address of the server, which is started unless it runs."""
+    def start(self) -> Running:
+        """The folder's server, which is started unless it runs."""
         try:
+            self.folder.require()
             with self.folder.lock():
-                self._lease = self._lease or process.take_lease(self.folder)
+                if not ((lease := self._leases.get(os.getpid())) and lease.exists()):
+                    self._leases[os.getpid()] = process.take_lease(self.folder)
                 (self.folder.run / "idle").write_text(str(self._idle))
-                bolt, http = self._ensure()
+                server, (bolt, http) = self._ensure()
                 password = self.folder.password.read_text().strip()
+                browser = f"http://127.0.0.1:{http}/browser/"
+                address = Address(f"bolt://127.0.0.1:{bolt}", "neo4j", password, "neo4j", browser)
+                return Running(address, server, [bolt, http], self.folder.home, identity(self.folder.home))
         except OSError as error:
             raise ServerError(f"Cannot start Neo4j: {error.strerror}: {error.filename or self.folder.root}") from error
-        return Address(f"bolt://127.0.0.1:{bolt}", "neo4j", password, "neo4j", f"http://127.0.0.1:{http}/browser/")
 
     def release(self) -> None:
         """Give up the share. The idle time counts from now."""
-        lease, self._lease = self._lease, None
-        if lease and self.folder.exists():
+        lease = self._leases.pop(os.getpid(), None)
+        if lease and lease.exists():
             lease.unlink(missing_ok=True)
             (self.folder.run / "idle").touch()
             if self._idle == 0:
@@ -65,21 +89,20 @@ class LocalServer:
                     if not process.leased(self.folder):
                         halt(self.folder)
 
-    def _ensure(self) -> list[int]:
+    def _ensure(self) -> tuple[psutil.Process, list[int]]:
         # A second or third try is for a port that is taken as Neo4j starts, or a server that was on its way out.
         for _ in range(3):
             server = process.find(self.folder)
-            if server and not any(self._ports()):  # It belongs to a deleted archive that had this path.
-                server.kill()
+            if server and not any(self._ports()):  # The record of its ports was deleted.
                 process.end(server)
             launched = not process.alive(server)
             if launched:
                 server = self._launch()
-            self._post_watcher()
+            self._post_watcher(launched)
             ports, deadline = self._ports(), time.monotonic() + _START_SECONDS
             while process.alive(server) and time.monotonic() < deadline:
                 if server and _serves(server, ports):
-                    return ports
+                    return server, ports
                 time.sleep(0.05)
             halt(self.folder)
             if launched and all(map(_free, ports)):
@@ -92,21 +115,34 @@ class LocalServer:
         file = self.folder.run / "ports.json"
         return json.loads(file.read_text()) if file.exists() else [0, 0]
 
+    def _choose_ports(self) -> list[int]:
+        """The last ones, if they are free. A copy takes others, or the original's Bolt clients would reach it."""
+        owner, here, last = self.folder.run / "ports.owner", os.fsencode(self.folder.root), self._ports()
+        copied = owner.exists() and owner.read_bytes() != here
+        # Below the range from which systems give ports to outgoing connections.
+        drawn = random.SystemRandom().sample(range(20000, 32000), 500)
+        spare = (port for port in drawn if port not in last and _free(port))
+        ports = [port if port and not copied and _free(port) else next(spare) for port in last]
+        write_private(self.folder.run / "ports.json", json.dumps(ports))
+        owner.write_bytes(here)
+        return ports
+
     def _launch(self) -> psutil.Process | None:
         home = self.folder.home
         libraries = jars.install(jars.default_folder(), jars.wanted()) / "*"
         for name in ("conf", "import"):
             (home / name).mkdir(parents=True, exist_ok=True)
-        # Below the range from which systems give ports to outgoing connections.
-        spare = filter(_free, random.SystemRandom().sample(range(20000, 32000), 500))
-        ports = [port if port and _free(port) else next(spare) for port in self._ports()]
-        write_private(self.folder.run / "ports.json", json.dumps(ports))
-        write_private(home / "conf" / "neo4j.conf", config.configuration(*ports))
+        write_private(home / "conf" / "neo4j.conf", config.configuration(*self._choose_ports()))
         if not (home / "data" / "databases").exists():
             self._set_password(libraries)
         browser = jars.browser_with(libraries.parent, self._pages())
         arguments = [process.home_argument(self.folder), f"--config-dir={home / 'conf'}", "--console-mode"]
-        command = [*config.java(browser, libraries), config.ENTRY_POINT, *arguments]
+        command = [
+            *config.java(browser, libraries),
+            process.identity_argument(self.folder),
+            config.ENTRY_POINT,
+            *arguments,
+        ]
         return process.detach(command, home / "console.log", config.environment(home))
 
     def _set_password(self, libraries: Path) -> None:
@@ -117,10 +153,11 @@ class LocalServer:
         if done.returncode:
             raise ServerError(f"Could not set Neo4j's password: {' '.join((done.stderr or done.stdout).split())[:300]}")
 
-    def _post_watcher(self) -> None:
+    def _post_watcher(self, launched: bool) -> None:
         with contextlib.suppress(Timeout):
-            with watch.post(self.folder):
-                pass
+            if not launched:  # A new server's watcher waits for the post, which a moved folder's last one may hold.
+                with watch.post(self.folder):
+                    pass
             # The watcher must find this package however this process did.
             search_path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
             command = [sys.executable, "-m", watch.__name__, str(self.folder.root)]

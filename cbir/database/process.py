@@ -10,8 +10,9 @@ from typing import Any
 
 import psutil
 
-from cbir.database.folder import Folder
+from cbir.database.folder import Folder, identity
 
+_HOME, _IDENTITY = "--home-dir=", "-Dcbir.home="
 _children: list[subprocess.Popen[bytes]] = []
 
 
@@ -32,16 +33,34 @@ def detach(command: list[str], log: Path, environment: dict[str, str] | None = N
 
 
 def home_argument(folder: Folder) -> str:
-    return f"--home-dir={folder.home}"
+    return f"{_HOME}{folder.home}"
+
+
+def identity_argument(folder: Folder) -> str:
+    return f"{_IDENTITY}{identity(folder.home)}"
 
 
 def find(folder: Folder) -> psutil.Process | None:
-    """The folder's server. It is known by its command line, because a copied folder would copy a file of its id."""
-    for process in map(_process, psutil.pids()):
+    """The folder's server. It is known by its command line, because a copied folder would copy a file of its id.
+
+    A server whose folder was moved, replaced or deleted is killed on sight. It holds one folder's files open and names
+    another's, so even a clean stop could write to the wrong archive. Every commit is in its log.
+    """
+    ours, found = identity(folder.home), None
+    for process in filter(None, map(_process, psutil.pids())):
         with contextlib.suppress(psutil.Error):
-            if process and process.name().startswith("java") and home_argument(folder) in process.cmdline():
-                return process
-    return None
+            words = process.cmdline() if process.name().startswith("java") else []
+            home, began = (_value(words, option) for option in (_HOME, _IDENTITY))
+            if home and (home == str(folder.home) or (began and began == ours)):
+                if began and began == identity(Path(home)):
+                    found = process
+                else:
+                    kill(process)
+    return found
+
+
+def _value(words: list[str], option: str) -> str | None:
+    return next((word.removeprefix(option) for word in words if word.startswith(option)), None)
 
 
 def _process(pid: int) -> psutil.Process | None:
@@ -72,19 +91,27 @@ def end(process: psutil.Process) -> None:
             time.sleep(0.05)
 
 
+def kill(process: psutil.Process) -> None:
+    with contextlib.suppress(psutil.NoSuchProcess):
+        process.kill()
+    end(process)
+
+
 def take_lease(folder: Folder) -> Path:
     """Record that this process has the archive open, until the file is deleted or the process ends."""
     lease = folder.run / f"{os.getpid()}-{time.time_ns()}.lease"
-    lease.touch()
+    lease.write_text(str(identity(folder.run)))
     return lease
 
 
 def leased(folder: Folder) -> bool:
-    """Whether any process has the archive open. Forgets the leases of those that have ended."""
+    """Whether any process has the archive open. Forgets the leases of those that have ended, and copied ones."""
     for lease in folder.run.glob("*.lease"):
         pid, taken = map(int, lease.stem.split("-"))
         holder = _process(pid)
-        if holder and alive(holder) and holder.create_time() <= taken / 1e9 + 2:
-            return True
+        with contextlib.suppress(FileNotFoundError, psutil.NoSuchProcess):
+            running = holder and alive(holder) and holder.create_time() <= taken / 1e9 + 2
+            if running and lease.read_text() == identity(folder.run):
+                return True
         lease.unlink(missing_ok=True)
     return False

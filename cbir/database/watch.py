@@ -9,7 +9,9 @@ import psutil
 from filelock import BaseFileLock, FileLock, Timeout
 
 from cbir.database import process
-from cbir.database.folder import Folder
+from cbir.database.folder import Folder, identity
+
+_LONGEST_NAP = 5.0
 
 
 def post(folder: Folder) -> BaseFileLock:
@@ -23,9 +25,9 @@ def has_clients(server: psutil.Process) -> bool:
 
 def watch(folder: Folder) -> None:
     """Watch until no server is left. The post is given up under the server's lock, so a new server finds it free."""
-    with post(folder).acquire(timeout=2) as held:
-        server, used = None, time.time()
-        while folder.exists():
+    with post(folder).acquire(timeout=2 * _LONGEST_NAP) as held:
+        server, used, ours = None, time.time(), identity(folder.run)
+        while folder.exists() and identity(folder.run) == ours:
             with folder.lock(), contextlib.suppress(psutil.NoSuchProcess):
                 if not process.alive(server):
                     server = process.find(folder)
@@ -38,11 +40,11 @@ def watch(folder: Folder) -> None:
                 if not process.alive(server):
                     held.release()
                     return
-            time.sleep(min(5.0, max(0.25, idle / 4)))
-        if server:  # Its folder was deleted or moved.
-            process.end(server)
+            time.sleep(min(_LONGEST_NAP, max(0.25, idle / 4)))
+        if server:  # Its folder was deleted, moved or replaced.
+            process.kill(server)
 
 
 if __name__ == "__main__":
-    with contextlib.suppress(Timeout):
+    with contextlib.suppress(Timeout, FileNotFoundError):
         watch(Folder(Path(sys.argv[1])))

@@ -1,9 +1,10 @@
 """Talking to Neo4j: retrying what is safe to repeat, and putting failures in plain words."""
 
 import contextlib
+import itertools
 import logging
 import os
-import threading
+import re
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
@@ -12,12 +13,16 @@ from urllib.parse import unquote, urlsplit
 import neo4j
 from neo4j import exceptions
 
-from cbir.database.local import Address
-from cbir.errors import ArchiveError, InputError, ServerError
-from cbir.store import interrupts
+from cbir.database.local import Address, Running
+from cbir.errors import ArchiveError, Error, InputError, ServerError
+from cbir.store.line import Line
 
 T = TypeVar("T")
-_LOST = (exceptions.ServiceUnavailable, exceptions.SessionExpired)
+FAILOVER_SECONDS = 45.0
+"""For so long an outside server that has answered before is tried again. A cluster can take 30 to find a new leader."""
+LONGEST_INDEXED = 8000
+"""Roughly the most bytes that Neo4j takes in an indexed property."""
+_LOST = (exceptions.ServiceUnavailable, exceptions.SessionExpired, exceptions.ConnectionAcquisitionTimeoutError)
 _PAUSES = (0.0, 0.1, 0.3, 0.6, 1.0, 2.0)
 # The driver logs the failures that we raise, and without a handler they would be printed too.
 logging.getLogger("neo4j").addHandler(logging.NullHandler())
@@ -35,25 +40,23 @@ def outside_address(uri: str) -> Address:
 
 
 class Connection:
-    """A driver that is safe to share among threads. `locate` gives the server's address, starting it if it can."""
+    """Threads and forked children may share one. `locate` gives an outside address, or starts a folder's server."""
 
-    def __init__(self, locate: Callable[[], Address]) -> None:
+    def __init__(self, locate: Callable[[], Running | Address]) -> None:
         self._locate = locate
-        self._lock = threading.Lock()
-        self._reached = False
-        self.address = locate()
-        self._driver: neo4j.Driver | None = _driver(self.address)
+        self._reached = self._closed = False
+        self._lines: set[Line] = set()
+        self._idle: dict[int, list[Line]] = {}
+        """By process id, since a forked child must not speak on its parent's."""
+        line = self._connect()
+        self._spare().append(line)
+        self.local = line.server is not None
+        self._forget_bookmarks()
 
     def close(self) -> None:
-        driver, self._driver = self._driver, None
-        if driver:
-            driver.close()
-
-    def session(self, **options: Any) -> neo4j.Session:
-        """Unless told otherwise a session goes to a cluster's leader, so it sees every commit."""
-        if self._driver is None:
-            raise ArchiveError("The archive is closed. Use it, and its results, inside the `with` block.")
-        return self._driver.session(database=self.address.database, **options)
+        self._closed = True
+        for line in list(self._lines):
+            line.close()
 
     def rows(self, query: str, /, **parameters: Any) -> list[neo4j.Record]:
         return self.attempt(lambda session: list(session.run(query, parameters)))
@@ -63,65 +66,115 @@ class Connection:
         rows = self.rows(query, **parameters)
         return rows[0][0] if rows else None
 
-    def attempt(self, work: Callable[[neo4j.Session], T]) -> T:
-        """Do work that is safe to repeat, again after a passing fault or a restart of the server."""
+    def attempt(self, work: Callable[[neo4j.Session], T], **options: Any) -> T:
+        """Do work that is safe to repeat, again after a passing fault or a restart of the server.
+
+        A transaction that the work leaves open is rolled back.
+        """
+
+        def once() -> T:
+            with self.session(fetch_size=-1, **options) as session:
+                return work(session)
+
+        return self.retry(once)
+
+    def retry(self, work: Callable[[], T]) -> T:
+        """As `attempt`, for work that opens its own session."""
+        pauses = self._pauses()
         with self.plain_errors():
-            for pause in _PAUSES:
+            while True:
                 try:
-                    return self._run(work)
+                    return work()
                 except _LOST:
-                    if not self._reached and not self.address.browser:
+                    if not (self._reached or self.local) or (pause := next(pauses, None)) is None:
                         raise
-                    time.sleep(pause)
-                    self._relocate()
                 except exceptions.Neo4jError as error:
-                    if not error.is_retryable():
+                    if "Bookmark" in str(error.code):  # The server was put back to an earlier state.
+                        self._forget_bookmarks()
+                    elif not error.is_retryable():
                         raise
-                    time.sleep(pause)
-            return self._run(work)
+                    if (pause := next(pauses, None)) is None:
+                        raise
+                time.sleep(pause)
 
-    def _run(self, work: Callable[[neo4j.Session], T]) -> T:
-        with interrupts.deferred(), self.session(fetch_size=-1) as session:
-            result = work(session)
-        self._reached = True
-        return result
+    def _pauses(self) -> Iterator[float]:
+        """A folder's server is waited for as it starts, so a few tries do."""
+        deadline = time.monotonic() + FAILOVER_SECONDS
+        for pause in _PAUSES if self.local else itertools.chain(_PAUSES, itertools.repeat(_PAUSES[-1])):
+            if self.local or time.monotonic() < deadline:
+                yield pause
+            else:
+                return
 
-    def _relocate(self) -> None:
-        with self._lock:
-            address = self._locate()
-            if address != self.address and self._driver:
-                old, self._driver, self.address = self._driver, _driver(address), address
-                old.close()
+    @contextlib.contextmanager
+    def session(self, **options: Any) -> Iterator[neo4j.Session]:
+        """Unless told otherwise it goes to a cluster's leader. Any member first catches up with our last write."""
+        if self._closed:
+            raise ArchiveError("The archive is closed. Use it, and its results, inside the `with` block.")
+        spare = self._spare()
+        try:
+            line = spare.pop()
+        except IndexError:
+            line = self._connect()
+        try:
+            with line.session(bookmark_manager=self._bookmarks, **options) as session:
+                yield session
+            self._reached = True
+        except (*_LOST, exceptions.Neo4jError) as error:
+            # An outside line is kept, since it knows the cluster's other members.
+            if line.server and (isinstance(error, _LOST) or not line.server.listens()):
+                with contextlib.suppress(IndexError):
+                    while True:
+                        self._drop(spare.pop())
+                line.close()
+                if not isinstance(error, _LOST):
+                    raise exceptions.ServiceUnavailable("The server was stopping.") from error
+            raise
+        finally:
+            spare.append(line) if line.open else self._drop(line)
+
+    def _spare(self) -> list[Line]:
+        return self._idle.setdefault(os.getpid(), [])
+
+    def _connect(self) -> Line:
+        line = Line(self._locate())
+        self._lines.add(line)
+        self.address: Address = line.address
+        return line
+
+    def _drop(self, line: Line) -> None:
+        line.close()
+        self._lines.discard(line)
+
+    def _forget_bookmarks(self) -> None:
+        self._bookmarks = None if self.local else neo4j.GraphDatabase.bookmark_manager()
 
     @contextlib.contextmanager
     def plain_errors(self) -> Iterator[None]:
-        uri, local = self.address.uri, self.address.browser is not None
         try:
             yield
-        except BufferError as error:  # The driver's tidying up fails so when a user's query is interrupted.
-            if interrupts.caused(error):
-                raise KeyboardInterrupt from None
-            raise
-        except exceptions.AuthError as error:
-            remedy = "Put back the archive's `password` file" if local else "Set NEO4J_USERNAME and NEO4J_PASSWORD"
-            raise ServerError(f"Neo4j at {uri} refused the user name or password. {remedy}.") from error
-        except (*_LOST, exceptions.ConnectionAcquisitionTimeoutError) as error:
-            raise ServerError(f"Cannot reach Neo4j at {uri}. Check the address, and that the server runs.") from error
+        except _LOST as error:
+            where = self.address.uri
+            raise ServerError(f"Cannot reach Neo4j at {where}. Check the address, and that the server runs.") from error
         except exceptions.Neo4jError as error:
-            remedy = " Check that the disk has room, run `cbir stop`, and try again." if local else ""
-            if error.code == "Neo.ClientError.Database.DatabaseNotFound":
-                remedy = " Set NEO4J_DATABASE to one that exists."
-            raise ServerError(f"Neo4j at {uri} failed: {' '.join(str(error.message).split())}{remedy}") from error
+            raise too_long(error) or self._failure(error) from error
+
+    def _failure(self, error: exceptions.Neo4jError) -> Error:
+        uri, remedy = self.address.uri, ""
+        if isinstance(error, exceptions.AuthError):
+            remedy = "Put back the archive's `password` file" if self.local else "Set NEO4J_USERNAME and NEO4J_PASSWORD"
+            return ServerError(f"Neo4j at {uri} refused the user name or password. {remedy}.")
+        if error.code == "Neo.ClientError.Database.DatabaseNotFound":
+            remedy = " Set NEO4J_DATABASE to one that exists."
+        elif self.local and not isinstance(error, exceptions.ClientError):
+            remedy = " Check that the disk has room, run `cbir stop`, and try again."
+        return ServerError(f"Neo4j at {uri} failed: {' '.join(str(error.message).split())}{remedy}")
 
 
-def _driver(address: Address) -> neo4j.Driver:
-    try:
-        return neo4j.GraphDatabase.driver(
-            address.uri,
-            auth=(address.username, address.password) if address.password else None,
-            connection_timeout=10,
-            notifications_min_severity="OFF",
-            telemetry_disabled=True,
-        )
-    except (exceptions.ConfigurationError, ValueError) as error:
-        raise InputError(f"{address.uri} is not a Neo4j address such as neo4j://host:7687: {error}") from error
+def too_long(error: exceptions.Neo4jError) -> InputError | None:
+    """The plain error, if Neo4j refused a value as too long for its index."""
+    if "too large to index" not in str(error.message):
+        return None
+    key = re.search(r"schema=\(:\w+ \{(\w+)", str(error.message))
+    what = f"A value of `{key[1]}`" if key else "A value"
+    return InputError(f"{what} is too long: an indexed property takes about {LONGEST_INDEXED:,} bytes. Shorten it.")

@@ -1,8 +1,10 @@
 """Users' own Cypher: read-only unless they say otherwise, and streamed."""
 
 import base64
+import contextlib
+import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import neo4j
@@ -10,17 +12,25 @@ import numpy as np
 from neo4j import exceptions
 from neo4j.graph import Node, Path, Relationship
 
-from cbir.errors import CypherError, InputError
-from cbir.store import graph
-from cbir.store.connection import Connection
+from cbir.errors import CypherError, InputError, ServerError
+from cbir.store import deletion, graph, permissions
+from cbir.store.connection import Connection, too_long
 
 if TYPE_CHECKING:
     import networkx
     import pandas
 
+_BATCH = 5000
+_NEEDS_OWN_TRANSACTIONS = "Neo.DatabaseError.Transaction.TransactionStartFailed"
+_OF_THE_SERVER = ("Cluster", "DatabaseUnavailable", "Bookmark", "ForbiddenOnReadOnlyDatabase", "Unauthorized")
+"""Parts of the codes of failures that are not the query's fault."""
+
 
 class Stream:
-    """A query's rows, fetched as they are read. `columns` is known at once."""
+    """A query's rows, fetched as they are read. `columns` is known at once.
+
+    A query that writes has been committed by then, so its rows are all in memory, as they are with `whole`.
+    """
 
     def __init__(
         self,
@@ -29,36 +39,96 @@ class Stream:
         parameters: Mapping[str, Any] | None,
         write: bool,
         timeout: float | None,
+        whole: bool = False,
     ) -> None:
         self.columns: list[str] = []
-        self._rows = self._run(connection, neo4j.Query(query, timeout=timeout), dict(parameters or {}), write)
-        next(self._rows)
+        self._connection, self._query, self._timeout = connection, query, timeout
+        self._parameters = dict(parameters or {})
+
+        def begin() -> Generator[dict[str, Any], None, None]:
+            rows = self._read(None if whole else _BATCH)
+            next(rows)
+            return rows
+
+        # Until a row has been handed out, a restart of the server goes unnoticed.
+        self._rows = self._as_dicts(self._write()) if write else connection.retry(begin)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        return self._rows
+        return self
+
+    def __next__(self) -> dict[str, Any]:
+        try:
+            return next(self._rows)
+        except (exceptions.Neo4jError, exceptions.DriverError) as error:
+            raise ServerError("Neo4j stopped, or was lost, before the query's last row. Run it again.") from error
 
     def close(self) -> None:
         self._rows.close()
 
-    def _run(self, connection: Connection, query: neo4j.Query, parameters: dict[str, Any], write: bool) -> Any:
-        # Wakes a stopped server, since a user's query is never repeated.
-        connection.rows("RETURN 1")
-        mode = neo4j.WRITE_ACCESS if write else neo4j.READ_ACCESS
-        with connection.plain_errors():
+    def _as_dicts(self, records: Iterable[neo4j.Record]) -> Generator[dict[str, Any], None, None]:
+        return (dict(zip(self.columns, record, strict=True)) for record in records)
+
+    def _read(self, ahead: int | None) -> Generator[dict[str, Any], None, None]:
+        """First an empty row, once the first rows are at hand."""
+        options = {"default_access_mode": neo4j.READ_ACCESS, "fetch_size": ahead or -1}
+        with self._refusals(), self._connection.session(**options) as session:
+            permissions.require_read_only(session, self._query, self._parameters)
+            result = session.run(neo4j.Query(self._query, timeout=self._timeout), self._parameters)
+            self.columns = list(result.keys())
+            first = result.fetch(ahead) if ahead else list(result)
+            if len(first) == ahead:
+                yield {}
+                yield from self._as_dicts(itertools.chain(first, result))
+                return
+        yield {}
+        yield from self._as_dicts(first)
+
+    def _write(self) -> list[neo4j.Record]:
+        if (records := self._connection.retry(self._in_one_transaction)) is None:
+            records = self._in_own_transactions()
+        if graph.touch(self._connection):
+            deletion.sweep(self._connection)
+        return records
+
+    def _in_one_transaction(self) -> list[neo4j.Record] | None:
+        """Nothing is committed until every row is here, so Ctrl-C or a lost server rolls all of it back."""
+        with self._refusals(), self._connection.session(fetch_size=-1) as session:
+            transaction = session.begin_transaction(timeout=self._timeout)
             try:
-                with connection.session(default_access_mode=mode, fetch_size=5000) as session:
-                    result = session.run(query, parameters)
-                    self.columns = list(result.keys())
-                    yield {}
-                    for record in result:
-                        yield dict(zip(self.columns, record, strict=True))
+                result = transaction.run(self._query, self._parameters)  # type: ignore[arg-type]
+                self.columns, records = list(result.keys()), list(result)
             except exceptions.Neo4jError as error:
-                raise CypherError(_reason(error, query.timeout)) from error
-            except (TypeError, ValueError, OverflowError) as error:
-                raise InputError(f"Neo4j cannot take this query or its parameters: {error}") from error
-            finally:
-                if write:
-                    graph.touch(connection)
+                if error.code == _NEEDS_OWN_TRANSACTIONS:
+                    return None
+                raise
+            try:
+                transaction.commit()
+            except exceptions.IncompleteCommit as error:
+                raise ServerError("Neo4j was lost as the query committed. Look whether it took effect.") from error
+            return records
+
+    def _in_own_transactions(self) -> list[neo4j.Record]:
+        """`IN TRANSACTIONS` commits as it goes, so it is never repeated, and a failure leaves a part of it done."""
+        connection = self._connection
+        try:
+            with connection.plain_errors(), self._refusals(), connection.session(fetch_size=-1) as session:
+                result = session.run(neo4j.Query(self._query, timeout=self._timeout), self._parameters)
+                self.columns = list(result.keys())
+                return list(result)
+        except (CypherError, KeyboardInterrupt):
+            graph.touch(connection)
+            raise
+
+    @contextlib.contextmanager
+    def _refusals(self) -> Iterator[None]:
+        try:
+            yield
+        except exceptions.Neo4jError as error:
+            if any(part in str(error.code) for part in _OF_THE_SERVER):
+                raise
+            raise CypherError(_reason(error, self._timeout)) from error
+        except (TypeError, ValueError, OverflowError) as error:
+            raise InputError(f"Neo4j cannot take this query or its parameters: {error}") from error
 
 
 def _reason(error: exceptions.Neo4jError, timeout: float | None) -> str:
@@ -66,7 +136,7 @@ def _reason(error: exceptions.Neo4jError, timeout: float | None) -> str:
         return f"The query was stopped after {timeout or 'too many'} seconds. Narrow it, or add a LIMIT."
     if str(error.code).endswith("AccessMode") or "read access mode" in str(error.message).lower():
         return "The query writes, and Cypher is read-only unless you pass write=True (--write on the command line)."
-    return str(error.message)
+    return str(too_long(error) or error.message)
 
 
 class Rows(list[dict[str, Any]]):

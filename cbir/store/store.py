@@ -2,9 +2,11 @@
 
 import contextlib
 import os
+import shutil
 import tempfile
 import weakref
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 from cbir.database.folder import Folder
@@ -12,7 +14,7 @@ from cbir.database.local import LocalServer
 from cbir.database.location import data_folder
 from cbir.errors import ArchiveError, InputError
 from cbir.settings import Settings
-from cbir.store import graph, guide, schema
+from cbir.store import deletion, graph, guide, schema
 from cbir.store.cache import Cache
 from cbir.store.connection import Connection, outside_address
 from cbir.store.pseudonyms import Pseudonyms
@@ -32,25 +34,43 @@ class Store:
                 server = LocalServer(location, idle, guide.pages)
                 resources.callback(server.release)
                 self.connection = resources.enter_context(contextlib.closing(Connection(server.start)))
-                self.id = schema.adopt(self.connection, plain)
-                cache, key = location.cache / self.id, location.key
+                schema.adopt(self.connection, plain)
+                cache, self._key_file = location.cache, location.key
             else:
                 address = outside_address(location)
                 self.connection = resources.enter_context(contextlib.closing(Connection(lambda: address)))
-                self.id = schema.adopt(self.connection, plain)
+                name = schema.adopt(self.connection, plain)
                 # Nothing of someone else's database outlasts this process, so a removal there leaves no copy here.
-                scratch = tempfile.TemporaryDirectory(prefix="cbir-", ignore_cleanup_errors=True)
-                cache = Path(resources.enter_context(scratch))
-                key = Path(os.environ.get("CBIR_KEY_FILE") or data_folder() / "keys" / self.id)
+                cache = Path(tempfile.mkdtemp(prefix="cbir-"))
+                resources.callback(_delete_scratch, cache, os.getpid())
+                self._key_file = Path(os.environ.get("CBIR_KEY_FILE") or data_folder() / "keys" / name)
             if settings:
                 _require_same(plain, replace(self.settings, deep=None))
-            self.cache = resources.enter_context(contextlib.closing(Cache(self.connection, cache)))
-            self.pseudonyms = Pseudonyms(self.connection, key)
+            tidy = partial(deletion.sweep, self.connection)
+            self.cache = resources.enter_context(contextlib.closing(Cache(self.connection, cache, tidy)))
+            self._pseudonyms: tuple[object, Pseudonyms] | None = None
             self.close = weakref.finalize(self, resources.pop_all().close)
+
+    @property
+    def pseudonyms(self) -> Pseudonyms:
+        """Under the key that the archive has now. A restore can bring another."""
+        try:
+            status = self._key_file.stat()
+            stamp = (status.st_ino, status.st_mtime_ns)
+        except OSError:
+            stamp = None
+        if self._pseudonyms is None or self._pseudonyms[0] != stamp or stamp is None:
+            self._pseudonyms = stamp, Pseudonyms(self.connection, self._key_file)
+        return self._pseudonyms[1]
 
     @property
     def settings(self) -> Settings:
         return graph.state(self.connection).settings
+
+
+def _delete_scratch(folder: Path, owner: int) -> None:
+    if os.getpid() == owner:  # And not a forked child.
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _require_same(asked: Settings, recorded: Settings) -> None:

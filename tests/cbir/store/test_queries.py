@@ -24,6 +24,53 @@ def test_cypher_is_read_only(filled, query):
     assert {image.label for image in filled.images()} == {"chest", "bone", "head"}
 
 
+@pytest.mark.parametrize(
+    "query",
+    [
+        "TERMINATE TRANSACTIONS 'neo4j-transaction-0'",
+        "terminate/* why */transaction 'neo4j-transaction-0'",
+        "SHOW TRANSACTIONS YIELD transactionId AS id WHERE false TERMINATE TRANSACTIONS id YIELD message RETURN message",
+        "T\\u0045RMINATE TRANSACTIONS 'neo4j-transaction-0'",
+        "LOAD CSV FROM 'file:///none.csv' AS line RETURN line",
+        "PROFILE LOAD // \n CSV WITH HEADERS FROM 'file:///none.csv' AS line RETURN line",
+        "CYPHER runtime=slotted CALL () { L\\u004fAD CSV FROM 'file:///none.csv' AS line RETURN line } RETURN 1",
+        "RETURN EXISTS { LOAD\u00a0CSV FROM 'file:///none.csv' AS line RETURN line } AS found",
+        "CALL `dbms`.killConnections([])",
+    ],
+)
+def test_a_read_only_query_ends_no_other_and_reads_no_file(filled, query):
+    with pytest.raises(cbir.CypherError, match="is refused: Cypher is read-only"):
+        filled.cypher(query)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "RETURN 'LOAD CSV' AS a, \"TERMINATE TRANSACTIONS\" AS b",
+        "RETURN 1 AS `LOAD CSV` // TERMINATE TRANSACTIONS",
+        "/* LOAD CSV FROM 'x' AS y */ WITH 1 AS load, 2 AS profile RETURN load AS csv, profile",
+        "PROFILE RETURN 'it\\'s LOAD CSV, Röntgen' AS text",
+        "EXPLAIN RETURN 'load' AS text",
+        "CALL dbms.components()",
+    ],
+)
+def test_those_words_are_no_clause_elsewhere(filled, query):
+    assert filled.cypher(query).columns
+
+
+def test_a_value_too_long_for_its_index_is_named(filled):
+    query = f"MATCH (i:Image) SET i.label = '{'x' * 9000}'"
+    with pytest.raises(cbir.CypherError, match="`label` is too long"):
+        filled.cypher(query, write=True)
+    with pytest.raises(cbir.InputError, match=r"^A value of `label` is too long: [^x]*indexed[^x]*$"):
+        filled._store.connection.rows(query)
+
+
+def test_a_write_may_have_transactions_of_its_own(filled):
+    query = "UNWIND range(1, 3) AS n CALL (n) { CREATE (x:Note) DELETE x } IN TRANSACTIONS RETURN n"
+    assert len(filled.cypher(query, write=True)) == 3
+
+
 def test_a_write_raises_the_revision(filled):
     before = revision(filled)
     assert filled.cypher("CREATE (n:Note) DELETE n RETURN 1 AS one", write=True) == [{"one": 1}]
