@@ -1,5 +1,10 @@
 """Looking at the whole of the shared database."""
 
+import contextlib
+from pathlib import Path
+
+import numpy as np
+
 from cbir.store import removal
 
 
@@ -34,3 +39,26 @@ def content(archive):
         COLLECT { MATCH (a:Region {image: i.id})-[e]->(b) RETURN [a.id, type(e), b.id] AS edge ORDER BY edge } AS edges
     ORDER BY i.path, i.frame"""
     return archive.cypher(query)
+
+
+def traces(archive, image_id):
+    """Bytes that give an image away, in the forms that Neo4j and the cache store. Its preview's are cut to fit a record."""
+    query = "MATCH (i:Image {id: $id})-[:DATA]->(d) RETURN properties(i) AS image, properties(d) AS data"
+    ((image, data),) = (row.values() for row in archive.cypher(query, {"id": image_id}))
+    texts = [image["id"], image["path"][-40:], image["file_checksum"]]
+    packed = [bytes(data[name])[-length:][:24] for name in ("preview", "signature") for length in (200, 300)]
+    vector = [np.array(data["vector"][first : first + 3], kind).tobytes() for kind in ("<f8", ">f8") for first in (0, 20)]
+    return [text.encode() for text in texts] + packed + vector
+
+
+def files(folder):
+    contents = {}
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with contextlib.suppress(FileNotFoundError):
+            contents[str(path)] = path.read_bytes()
+    return contents
+
+
+def found(pieces, contents):
+    """Which files hold which of the pieces."""
+    return [(name, piece) for name, content in contents.items() for piece in pieces if piece in content]

@@ -17,7 +17,7 @@ from cbir.errors import ArchiveError
 
 Bytes = NDArray[np.uint8]
 
-_LAYOUT = b"\x06record\x07aligned\x01\x01\x01"
+_LAYOUT = b"\x06record\x01\x07aligned\x01\x01\x01"
 _PAGE = 8192
 """No record crosses the end of a page."""
 _PAGES_AT_ONCE = 512

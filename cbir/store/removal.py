@@ -11,7 +11,7 @@ from more_itertools import chunked
 
 from cbir.database.folder import Folder
 from cbir.errors import ArchiveError, Error, InputError, ServerError
-from cbir.store import deletion, graph
+from cbir.store import deletion, graph, patients
 from cbir.store.connection import Connection
 from cbir.store.deletion import delete
 from cbir.store.store import Store
@@ -112,12 +112,8 @@ def choose(
     if left:
         return store.connection.value("MATCH (i:Image) WHERE i.left_path RETURN collect(i.id)")
     if patient:
-        (found,) = store.pseudonyms.named("patient", [str(patient)]).values()
-        if len(found) > 1:
-            raise InputError(
-                f"{len(found)} issuers gave that id to a patient. Name one by pseudonym: {', '.join(found)}."
-            )
-        return store.connection.value("MATCH (i:Image) WHERE i.patient IN $found RETURN collect(i.id)", found=found)
+        query = "MATCH (i:Image {patient: $patient}) RETURN collect(i.id)"
+        return store.connection.value(query, patient=patients.require(store, patient))
     query = """UNWIND $ids AS id RETURN id, COLLECT { MATCH (i:Image {id: id}) RETURN i.id }
         + COLLECT { MATCH (:Volume {id: id})-[:SLICE]->(i) RETURN i.id }"""
     named = dict(store.connection.rows(query, ids=ids))

@@ -29,7 +29,7 @@ def test_cypher_is_read_only(filled, query):
     [
         "TERMINATE TRANSACTIONS 'neo4j-transaction-0'",
         "terminate/* why */transaction 'neo4j-transaction-0'",
-        "SHOW TRANSACTIONS YIELD transactionId AS id WHERE false TERMINATE TRANSACTIONS id YIELD message RETURN message",
+        "SHOW TRANSACTIONS YIELD transactionId AS id WHERE false TERMINATE TRANSACTIONS id YIELD message RETURN 1",
         "T\\u0045RMINATE TRANSACTIONS 'neo4j-transaction-0'",
         "LOAD CSV FROM 'file:///none.csv' AS line RETURN line",
         "PROFILE LOAD // \n CSV WITH HEADERS FROM 'file:///none.csv' AS line RETURN line",
