@@ -47,7 +47,9 @@ def traces(archive, image_id):
     ((image, data),) = (row.values() for row in archive.cypher(query, {"id": image_id}))
     texts = [image["id"], image["path"][-40:], image["file_checksum"]]
     packed = [bytes(data[name])[-length:][:24] for name in ("preview", "signature") for length in (200, 300)]
-    vector = [np.array(data["vector"][first : first + 3], kind).tobytes() for kind in ("<f8", ">f8") for first in (0, 20)]
+    vector = [
+        np.array(data["vector"][first : first + 3], kind).tobytes() for kind in ("<f8", ">f8") for first in (0, 20)
+    ]
     return [text.encode() for text in texts] + packed + vector
 
 

@@ -103,7 +103,7 @@ class LocalServer:
             while process.alive(server) and time.monotonic() < deadline:
                 if server and _serves(server, ports):
                     return server, ports
-                time.sleep(0.05)
+                time.sleep(0.1)
             halt(self.folder)
             if launched and all(map(_free, ports)):
                 break

@@ -119,7 +119,7 @@ def settled(connection: Connection) -> State:
 
 def touch(connection: Connection) -> bool:
     """Raise the revision, after a write that went round `write`. Says whether that left the graph untidy."""
-    query = f"MATCH (a:Archive) SET a.revision = a.revision + 1, a.history = [$mark] {_STATE}"
+    query = f"MATCH (a:Archive WHERE a.serials >= 0) SET a.revision = a.revision + 1, a.history = [$mark] {_STATE}"
     rows = connection.rows(query, mark=new_mark())
     return bool(rows) and _state(rows).untidy
 

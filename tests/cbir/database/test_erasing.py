@@ -98,7 +98,9 @@ def test_nothing_of_a_patient_is_left_and_all_else_is(scene, tmp_path):
     gone = images_of(scene, "A")
     traces = [piece for image in gone for piece in database.traces(scene, image.id)]
     with pytest.raises(cbir.CypherError):  # Neo4j's own log now quotes the path.
-        scene.cypher("MATCH (i:Image {id: $id}) SET i.group = i.path + $x", {"id": gone[0].id, "x": "x" * 9000}, write=True)
+        scene.cypher(
+            "MATCH (i:Image {id: $id}) SET i.group = i.path + $x", {"id": gone[0].id, "x": "x" * 9000}, write=True
+        )
     assert database.found(traces, database.files(folder.root))
     before, others = own(scene), database.content(scene)[2:]
 

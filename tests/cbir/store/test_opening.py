@@ -22,7 +22,6 @@ def vacant(archive):
     for label in ours:
         archive.cypher(f"MATCH (n:{label}) REMOVE n:{label} SET n:Parked{label}", write=True)
     yield archive
-    archive.remove([image.id for image in archive.images()]) if archive.cypher("MATCH (a:Archive) RETURN 1") else None
     archive.cypher("MATCH (n) WHERE NOT labels(n)[0] STARTS WITH 'Parked' DETACH DELETE n", write=True)
     for label in ours:
         archive.cypher(f"MATCH (n:Parked{label}) REMOVE n:Parked{label} SET n:{label}", write=True)
@@ -63,7 +62,7 @@ def test_an_archive_keeps_its_settings_beside_other_data(uri, vacant, tmp_path):
         (hit,) = archive.search(file, method="pattern")
         assert 10 < len(archive.regions(hit.id)) <= 20
         assert archive.cypher("MATCH (i:Image) RETURN size(i.pattern_prior) AS n") == [{"n": 6}]
-        archive.remove(hit.id)
+        assert archive.remove(hit.id) == 1
 
 
 def test_a_newer_graph_is_refused_untouched(archive, uri):
