@@ -10,9 +10,9 @@ from typing import BinaryIO, Protocol
 
 from cbir.errors import InputError, UnreadableError
 from cbir.images import files
+from cbir.images.frame import Frame
 from cbir.images.geometry import Place
 from cbir.images.header import Header
-from cbir.images.picture import Frame
 from cbir.images.quiet import quietly
 
 Source = str | os.PathLike[str] | BinaryIO
@@ -101,15 +101,17 @@ def opened(source: Source) -> Iterator[tuple[str, Reader]]:
                 file = files.Opened.of(source if source.seekable() else io.BytesIO(source.read()), None, stack)
             else:
                 raise InputError(f"an image must be a path or a binary file, not {type(source).__name__}")
-            kind, name = _kind_of(file.file.read(_START), file)
-            file.file.seek(0)
+            kind, name = kind_of(file)
         module = importlib.import_module(f"cbir.images.{name}")
         with quietly(kind):
             reader = module.open_reader(file)
         yield kind, reader
 
 
-def _kind_of(start: bytes, file: files.Opened) -> tuple[str, str]:
+def kind_of(file: files.Opened) -> tuple[str, str]:
+    """The name of a file's kind, and of the module that reads it."""
+    start = file.file.read(_START)
+    file.file.seek(0)
     for kind, module, pattern in _KINDS:
         if re.match(pattern, start, re.DOTALL) and (module.startswith("arrays") or not file.compressed):
             return kind, module

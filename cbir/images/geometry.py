@@ -55,6 +55,8 @@ class Place:
     """The step to the next slice of that array."""
     turn: Turn = field(default=Turn.none(3))
     """From the frames, stacked, to that array."""
+    slowest_first: bool = True
+    """Whether that array's first axis is the slowest in the file, as in DICOM, or the fastest, as in nibabel."""
 
     def to_json(self) -> str:
         """Text that holds nothing personal, without the fields that have their default."""
@@ -80,6 +82,7 @@ class Layout:
     """0, 1, 2 ... if the slices are evenly spaced, and 0, 1, 3 ... where one is missing."""
     turn: Turn = field(default=Turn.none(3))
     """From the frames, stacked as (slice, row, column), to the array."""
+    slowest_first: bool = True
     measured: bool = True
     oriented: bool = True
     repeats: dict[int, int] = field(default_factory=dict)
@@ -268,6 +271,7 @@ def _layout(stack: list[_Frame], repeats: dict[int, int]) -> Layout:
         affine=affine @ turn.matrix(shape),
         steps=steps,
         turn=turn,
+        slowest_first=first.slowest_first,
         measured=first.measured,
         oriented=first.oriented,
         repeats={name: kept for name, kept in repeats.items() if kept in names},

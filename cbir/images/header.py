@@ -2,12 +2,9 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from cbir.errors import UnreadableError
-
-if TYPE_CHECKING:
-    from cbir.images.geometry import Place
+from cbir.images.geometry import Place
 
 MAX_PIXELS = 80_000_000
 """The most pixels in one frame."""
@@ -61,7 +58,7 @@ class Header:
     """Whether its values are Hounsfield units, or None if only they can tell."""
     loop: bool = False
     """Whether its frames share a grey scale even if they have no place."""
-    places: tuple["Place | None", ...] = field(default=(), repr=False)
+    places: tuple[Place | None, ...] = field(default=(), repr=False)
     """Where each frame lies, or None for one that can be in no volume."""
 
     def __post_init__(self) -> None:

@@ -1,7 +1,6 @@
 """One frame, ready to be analysed: the same steps whatever kind of file it came from."""
 
 import io
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,6 +9,7 @@ from PIL import Image
 
 from cbir.errors import InputError, UnreadableError
 from cbir.images import hounsfield, label_maps, samples
+from cbir.images.frame import Frame
 from cbir.images.geometry import Place
 from cbir.images.header import Identity, Metadata, Spacing, check_size
 from cbir.images.resample import Shape, area_sums, fit, stretch, stretch_limits
@@ -19,30 +19,6 @@ from cbir.settings import Settings
 
 WORKING_SIDE = 256
 PREVIEW_SIDE = 512
-
-
-@dataclass(frozen=True)
-class Frame:
-    """What a reader makes of one frame of a file."""
-
-    stored: np.ndarray
-    """Samples of any numeric type, on the file's own grid: grey or RGB, with or without alpha."""
-    shown: Callable[[Settings], np.ndarray] | None = None
-    """Gives the samples after their display transforms, if there are any."""
-    rescale: tuple[float, float] = (1.0, 0.0)
-    inverted: bool = False
-    """Whether `shown` is a negative of the stored values."""
-    spacing: Spacing | None = None
-    pixel: tuple[float, float] = (1.0, 1.0)
-    """A pixel's width and height in any unit, where `spacing` is unknown."""
-    metadata: Metadata = field(default_factory=dict)
-    identity: Identity = field(default=Identity())
-    turn: Turn = field(default=Turn())
-    """What shows it upright."""
-    hounsfield: bool | None = None
-    """Whether the header says that it holds Hounsfield units, or that it does not."""
-    labels: bool | None = None
-    """Whether the header says that it is a label map, or that it is none."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,8 +7,8 @@ from PIL import ExifTags, Image
 
 from cbir.errors import UnreadableError
 from cbir.images.files import Opened
+from cbir.images.frame import Frame
 from cbir.images.header import MAX_PIXELS, Header, check_size
-from cbir.images.picture import Frame
 from cbir.images.planes import exif_turn
 
 _ANIMATED = ("GIF", "PNG", "WEBP", "AVIF")

@@ -13,9 +13,10 @@ from pathlib import Path
 from cbir.errors import InputError, UnreadableError
 from cbir.images import label_maps
 from cbir.images.formats import Reader, Source, opened
+from cbir.images.frame import Frame
 from cbir.images.geometry import Place
 from cbir.images.header import Header
-from cbir.images.picture import Frame, Picture, make_picture
+from cbir.images.picture import Picture, make_picture
 from cbir.images.quiet import quietly
 from cbir.images.scale import BLANK, Scale, measure, sample
 from cbir.settings import Settings

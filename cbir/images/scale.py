@@ -4,18 +4,16 @@ import json
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
 from cbir.images import hounsfield, label_maps, samples
+from cbir.images.frame import Frame
 from cbir.images.geometry import Place
 from cbir.images.planes import normal_of
 from cbir.images.resample import area_sums, fit, stretch, stretch_limits
 from cbir.settings import Settings
-
-if TYPE_CHECKING:
-    from cbir.images.picture import Frame
 
 BLANK = "a blank picture, with one value everywhere"
 LABEL_MAP = "a mask or label map, not an image; give it to annotate as outlines"
@@ -65,7 +63,7 @@ def sample(places: Sequence[Place | None]) -> list[int]:
     return sorted({order[round(n * (len(places) - 1) / (SAMPLED - 1))] for n in range(SAMPLED)})
 
 
-def measure(frames: Iterable["Frame"], count: int, named_as_mask: bool = False) -> Scale | None:
+def measure(frames: Iterable[Frame], count: int, named_as_mask: bool = False) -> Scale | None:
     """The scale of `count` frames, or None if they are all blank. It stops early where it can."""
     limits, patches, like_ct = [], [], 0
     may_be_labels = True

@@ -10,9 +10,9 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from cbir.errors import UnreadableError
 from cbir.images.files import Opened
+from cbir.images.frame import Frame
 from cbir.images.geometry import Place
 from cbir.images.header import CUT_SHORT, MAX_PIXELS, Header, Spacing, check_size, plausible
-from cbir.images.picture import Frame
 from cbir.images.planes import exif_turn
 from cbir.images.tiff_stacks import describe_stack
 

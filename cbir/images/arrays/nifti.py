@@ -1,5 +1,6 @@
 """NIfTI, Analyze and FreeSurfer's MGH, through nibabel."""
 
+from contextlib import suppress
 from typing import Any
 
 import nibabel
@@ -8,8 +9,9 @@ from nibabel.freesurfer import mghformat
 
 from cbir.errors import UnreadableError
 from cbir.images.arrays.slicing import FROM_RAS, Array, Slices, is_usable
-from cbir.images.files import Opened
+from cbir.images.files import TEXT_HEADER_BYTES, Opened
 
+_COMMENT = 6
 _MILLIMETRES = {1: 1000.0, 2: 1.0, 3: 0.001}
 """By the header's code for its unit of length."""
 
@@ -19,6 +21,7 @@ def open_reader(source: Opened) -> Slices:
     header, paired = _header(start)
     is_nifti = isinstance(header, nibabel.Nifti1Header)
     offset = header.get_data_offset()
+    fields = _texts(header, source) if is_nifti else {}
     if paired:
         source = source.data_file("a NIfTI or Analyze pair (.hdr and .img)")
     elif is_nifti:
@@ -45,9 +48,20 @@ def open_reader(source: Opened) -> Slices:
             rescale=(1.0, 0.0) if slope is None or dtype.names else (slope, intercept or 0.0),
             slice_axis=header.get_dim_info()[2] if is_nifti else None,
             labels=is_nifti and header.get_intent()[0] in ("label", "neuroname"),
-            fields={"description": header["descrip"].item().decode(errors="replace")} if is_nifti else {},
+            fields=fields,
         )
     )
+
+
+def _texts(header: Any, source: Opened) -> dict[str, Any]:
+    """The description, and for a label map the comments among the extensions."""
+    comments = []
+    if header.get_intent()[0] == "label" and header.single_vox_offset < header.get_data_offset() < TEXT_HEADER_BYTES:
+        source.file.seek(0)
+        with suppress(Exception):  # Other programs' extensions may be damaged.
+            extensions = type(header).from_fileobj(source.file).extensions
+            comments = [each.content.rstrip(b"\0") for each in extensions if each.code == _COMMENT]
+    return {"description": header["descrip"].item().decode(errors="replace"), "comments": comments}
 
 
 def _header(start: bytes) -> tuple[Any, bool]:

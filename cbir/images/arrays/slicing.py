@@ -9,9 +9,9 @@ import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
 from cbir.errors import UnreadableError
+from cbir.images.frame import Frame
 from cbir.images.geometry import Place
 from cbir.images.header import CUT_SHORT, Header, Metadata, check_size, plausible
-from cbir.images.picture import Frame
 from cbir.images.planes import BACK, HEAD, LEFT, plane_of, upright_turn
 from cbir.images.turn import Turn
 
@@ -115,6 +115,7 @@ class Slices:
             measured=self._spacing is not None,
             oriented=array.oriented,
             count=count,
+            slowest_first=array.reversed_axes,
             through=tuple(through.tolist()),
             turn=to_stack.inverse.then(Turn((2, 1, 0) if array.reversed_axes else (0, 1, 2), (False,) * 3)),
         )

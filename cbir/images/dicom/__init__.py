@@ -6,9 +6,9 @@ from cbir.images.dicom import display, mosaic, placing, safe
 from cbir.images.dicom.attributes import Attributes
 from cbir.images.dicom.pixels import PixelData, read_header
 from cbir.images.files import Opened
+from cbir.images.frame import Frame
 from cbir.images.geometry import Place
 from cbir.images.header import Header
-from cbir.images.picture import Frame
 
 _OWN_DISPLAY = ("WindowCenter", "VOILUTSequence", "PerFrameFunctionalGroupsSequence")
 
@@ -17,8 +17,8 @@ class Reader:
     """The frames of one DICOM file, or the tiles of its mosaic."""
 
     def __init__(self, source: Opened) -> None:
-        self._dataset, element = read_header(source.file)
-        self._tags = tags = Attributes(self._dataset, 0)
+        self.dataset, element = read_header(source.file)
+        self._tags = tags = Attributes(self.dataset, 0)
         element = safe.require_image(tags, element)
         self._mosaic = tiles = mosaic.find(tags)
         frames = int(tags.number("NumberOfFrames") or 1)
@@ -33,7 +33,7 @@ class Reader:
             hounsfield=display.is_hounsfield(tags),
             loop=frames > 1 and not any(map(tags.values, _OWN_DISPLAY)),
         )
-        self._stored = lru_cache(maxsize=1)(PixelData(self._dataset, element, frames).frame)
+        self._stored = lru_cache(maxsize=1)(PixelData(self.dataset, element, frames).frame)
 
     def place(self, number: int) -> Place | None:
         return self._places[number]
@@ -45,8 +45,8 @@ class Reader:
         return display.show(stored, tags, metadata, self.header.identity)
 
     def _tags_of(self, number: int) -> Attributes:
-        per_frame = number > 0 and "PerFrameFunctionalGroupsSequence" in self._dataset
-        return Attributes(self._dataset, number) if per_frame else self._tags
+        per_frame = number > 0 and "PerFrameFunctionalGroupsSequence" in self.dataset
+        return Attributes(self.dataset, number) if per_frame else self._tags
 
     @cached_property
     def _places(self) -> list[Place | None]:

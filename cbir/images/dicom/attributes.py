@@ -20,6 +20,8 @@ _MACROS = (
     "MRTimingAndRelatedParametersSequence",
     "CTXRayDetailsSequence",
     "FrameContentSequence",
+    "SegmentIdentificationSequence",
+    "DerivationImageSequence",
     "CardiacSynchronizationSequence",
     "MRDiffusionSequence",
     "MRImageFrameTypeSequence",

@@ -11,8 +11,8 @@ from pydicom.pixels import apply_windowing
 from cbir.images import samples
 from cbir.images.dicom import placing, ultrasound
 from cbir.images.dicom.attributes import Attributes
+from cbir.images.frame import Frame
 from cbir.images.header import Identity, Metadata, plausible
-from cbir.images.picture import Frame
 from cbir.images.resample import TAIL
 from cbir.settings import Settings
 

@@ -72,7 +72,8 @@ class PixelData:
         self._next = frames
         self._check_length()
 
-    def frame(self, number: int) -> np.ndarray:
+    def frame(self, number: int, colours: bool = True) -> np.ndarray:
+        """Without `colours`, a palette is not applied."""
         if self._decoder.is_encapsulated:
             source: Any = encaps.encapsulate([self._encoded_frame(number)])
             index, count = 0, 1
@@ -88,7 +89,7 @@ class PixelData:
         if self._spare_bits and int(pixels.max()) - int(pixels.min()) >> bits:
             pixels = pixels >> self._spare_bits
         model = str(properties["photometric_interpretation"])
-        if model == "PALETTE COLOR":
+        if model == "PALETTE COLOR" and colours:
             return self._palette[pixels]
         return pixels[..., 0] if pixels.ndim == 3 and model.startswith("YBR_PARTIAL") else pixels
 

@@ -46,7 +46,7 @@ _DOCUMENT = re.compile(
 )
 _SECONDARY_CAPTURE = "1.2.840.10008.5.1.4.1.1.7"
 _GE_DOSE_SERIES = 999
-SEGMENTATIONS = ("1.2.840.10008.5.1.4.1.1.66.4", "1.2.840.10008.5.1.4.1.1.66.7")
+_SEGMENTATIONS = ("1.2.840.10008.5.1.4.1.1.66.4", "1.2.840.10008.5.1.4.1.1.66.7")
 _NO_CONTRAST = re.compile(
     r"(NO|NON|NOT|NONE|WITHOUT|W ?O|OHNE|KEINE?|SANS|SIN|SENZA|SEM|GEEN|ZONDER|N|0+( 0+)? ?(ML|CC)?)( .*)?"
     r"|NO(N?)CON(TRAST)?\b.*|NATIVE?|PLAIN|UNENHANCED|PRE ?CONTRAST|CONTRAST (NO|NONE)|FALSE|OFF"
@@ -77,7 +77,7 @@ def require_image(tags: Attributes, pixels: Element | None) -> Element:
     if tags.values("FileSetConsistencyFlag") or tags.values("DirectoryRecordSequence"):
         raise UnreadableError("a DICOMDIR, which only lists other files")
     modality = tags.code("Modality")
-    if modality in ("SEG", "RTSTRUCT") or tags.text("SOPClassUID") in SEGMENTATIONS:
+    if modality == "RTSTRUCT" or is_segmentation(tags):
         name = "an RTSTRUCT, which has outlines but no pixels" if pixels is None else "a DICOM SEG, which holds masks"
         raise UnreadableError(f"{name}; give it to annotate as outlines")
     if pixels is None:
@@ -96,6 +96,10 @@ def require_image(tags: Attributes, pixels: Element | None) -> Element:
     if modality in ("DOC", "SR") or tags.code("ConversionType") == "SD" or _DOCUMENT.search(description):
         raise UnreadableError("a scanned document, which shows text about the patient")
     return pixels
+
+
+def is_segmentation(tags: Attributes) -> bool:
+    return tags.code("Modality") == "SEG" or tags.text("SOPClassUID") in _SEGMENTATIONS
 
 
 def metadata(tags: Attributes) -> Metadata:

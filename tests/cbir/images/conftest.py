@@ -3,6 +3,7 @@ import io
 import numpy as np
 import pytest
 from pydicom import Dataset, uid
+from scipy.spatial.transform import Rotation
 
 from cbir import images
 from cbir.settings import Settings
@@ -79,3 +80,58 @@ def dicom():
         return buffer
 
     return write
+
+
+@pytest.fixture
+def body():
+    """Makes a textured, lopsided volume of (slice, row, column)."""
+
+    def make(shape=(6, 20, 24), seed=0):
+        z, y, x = np.indices(shape)
+        return (200 + 9 * x + 5 * y + 30 * z + np.random.default_rng(seed).integers(0, 60, shape)).astype("u2")
+
+    return make
+
+
+@pytest.fixture
+def series(dicom, tmp_path):
+    """Writes a volume as one MR file for each slice, and returns their paths. A callable tag gets its number."""
+
+    def write(volume, axes=(1, 0, 0, 0, 1, 0), heights=None, lean=0.0, folder="series", start=0, **tags):
+        across, down = np.reshape(axes, (2, 3)).astype(float)
+        step = np.cross(across, down) + lean * down
+        (tmp_path / folder).mkdir(exist_ok=True)
+        paths = []
+        for n, height in enumerate(3.0 * np.arange(len(volume)) if heights is None else heights):
+            usual = {
+                "Modality": "MR",
+                "SOPClassUID": uid.MRImageStorage,
+                "SOPInstanceUID": f"1.2.3.{start + n + 1}",
+                "StudyInstanceUID": "1.2.4",
+                "SeriesInstanceUID": "1.2.5",
+                "InstanceNumber": start + n + 1,
+                "PixelSpacing": [0.8, 1.25],
+                "ImageOrientationPatient": [f"{cosine:.7f}" for cosine in axes],
+                "ImagePositionPatient": [f"{value:.4f}" for value in (-20, 11, 40) + height * step],
+            }
+            own = {key: value(n) if callable(value) else value for key, value in tags.items()}
+            paths.append(tmp_path / folder / f"{start + n}.dcm")
+            paths[-1].write_bytes(dicom(volume[n], **usual | own).getvalue())
+        return paths
+
+    return write
+
+
+@pytest.fixture
+def volumes():
+    """The volumes that some files make."""
+    return lambda *paths: images.find_volumes([place for path in paths for place in images.inspect(path).places])
+
+
+@pytest.fixture(params=["axial", "prone", "sagittal", "oblique"])
+def axes(request):
+    """The directions along the rows and down the columns."""
+    oblique = Rotation.from_euler("xyz", [25, -15, 110], degrees=True).as_matrix()[:2].ravel()
+    return {"axial": [1, 0, 0, 0, 1, 0], "prone": [-1, 0, 0, 0, -1, 0], "sagittal": [0, 1, 0, 0, 0, -1]}.get(
+        request.param, oblique.tolist()
+    )
