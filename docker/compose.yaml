@@ -1,8 +1,7 @@
 name: hrag-cbir
 
 x-cbir: &cbir
-  image: hrag-cbir
-  pull_policy: build
+  # Each service's image has a name of its own, since builds that share a tag collide. They share all their layers.
   build:
     context: ..
     dockerfile: docker/Dockerfile

@@ -23,10 +23,11 @@ def half_images(archive):
     query = """
     RETURN COUNT {
         MATCH (i:Image)
-        WHERE COUNT { (i)-[:DATA]->() } <> 1 OR COUNT { (i)-[:ROOT]->() } <> 1 OR i.pattern_prior IS NULL
+        WHERE COUNT { (i)-[:DATA]->() } <> 1 OR i.pattern_prior IS NULL
+            OR (COUNT { (i)-[:ROOT]->() } <> 1 AND i.file_place IS NULL)
             OR COUNT { (i)-[:ROOT]->()-[:SON*0..]->() } <> COUNT { (:Region {image: i.id}) }
-    } + COUNT { (r:Region) WHERE NOT EXISTS { (:Image {id: r.image}) } }
-      + COUNT { (d:ImageData) WHERE NOT EXISTS { ()-[:DATA]->(d) } } AS broken"""
+    } + COUNT { (r:Region) WHERE NOT EXISTS { (:Image {id: r.image}) } AND NOT EXISTS { (:Volume {id: r.volume}) } }
+      + COUNT { (d:ImageData|VolumeData) WHERE NOT EXISTS { ()-[:DATA]->(d) } } AS broken"""
     return archive.cypher(query)[0]["broken"]
 
 
@@ -42,7 +43,7 @@ def content(archive):
 
 
 def traces(archive, image_id):
-    """Bytes that give an image away, in the forms that Neo4j and the cache store. Its preview's are cut to fit a record."""
+    """Bytes that give an image away, in the forms that Neo4j and the cache store. Each can fit in a record."""
     query = "MATCH (i:Image {id: $id})-[:DATA]->(d) RETURN properties(i) AS image, properties(d) AS data"
     ((image, data),) = (row.values() for row in archive.cypher(query, {"id": image_id}))
     texts = [image["id"], image["path"][-40:], image["file_checksum"]]

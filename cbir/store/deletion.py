@@ -36,22 +36,27 @@ def delete(transaction: graph.Transaction, ids: Sequence[str]) -> int:
     if rows:
         transaction.run("MATCH (a:Archive) SET a.removed = coalesce(a.removed, 0) + $count", count=len(rows))
         transaction.break_history()
-        clear_volumes(transaction, {volume for _, volumes in rows for volume in volumes})
-        _prune_owners(transaction, "n.id IN $ids", [each for owners, _ in rows for each in owners if each])
+        if volumes := {volume for _, volumes in rows for volume in volumes}:
+            clear_volumes(transaction, volumes)
+            structures.sweep(transaction)
+        prune_owners(transaction, [each for owners, _ in rows for each in owners if each])
     return len(rows)
 
 
 def clear_volumes(transaction: graph.Transaction, ids: Iterable[str]) -> None:
     """Delete what volumes hold of their slices' pixels, until they are built again. One with no slice goes whole."""
     query = """UNWIND $ids AS id MATCH (v:Volume {id: id})
-        CALL (v) { MATCH (r:Region) WHERE r.id STARTS WITH v.id + ':' DETACH DELETE r }
+        CALL (v) { MATCH (r:Region {volume: v.id}) DETACH DELETE r }
         CALL (v) { MATCH (v)-[:DATA]->(d:VolumeData) DETACH DELETE d }
-        WITH v WHERE NOT EXISTS { (v)-[:SLICE]->() } DETACH DELETE v RETURN 1"""
-    if (ids := list(ids)) and transaction.run(query, ids=ids):
-        structures.sweep(transaction)
+        REMOVE v.path, v.first
+        WITH v WHERE NOT EXISTS { (v)-[:SLICE]->() } DETACH DELETE v"""
+    if ids := list(ids):
+        transaction.run(query, ids=ids)
 
 
-def _prune_owners(transaction: graph.Transaction, condition: str, ids: Sequence[object] | None = None) -> None:
+def prune_owners(transaction: graph.Transaction, ids: Sequence[object] | None = None) -> None:
+    """Delete those of these series, studies and patients, or of all, that have no image left."""
+    condition = f"n.id =~ {_OURS}" if ids is None else "n.id IN $ids"
     for label, below in _BELOW.items() if ids is None or ids else ():
         transaction.run(
             f"""MATCH (n:{label}) WHERE {condition} AND NOT EXISTS {{ (n)-[:{below}]->() }}
@@ -85,7 +90,7 @@ def _sweep_some(transaction: graph.Transaction) -> bool:
     query = f"MATCH (v:Volume) WHERE v.id =~ {_OURS} AND COUNT {{ (v)-[:SLICE]->() }} < v.slices RETURN collect(v.id)"
     clear_volumes(transaction, transaction.run(query)[0][0])
     structures.sweep(transaction)
-    _prune_owners(transaction, f"n.id =~ {_OURS}")
+    prune_owners(transaction)
     if transaction.state.untidy:
         transaction.run("MATCH (a:Archive) SET a.removed = a.serials - COUNT { (:Image) }")
         transaction.break_history()

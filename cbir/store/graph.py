@@ -48,6 +48,11 @@ class State:
         """Whether someone's own Cypher has deleted an image or a volume, and may have left its parts."""
         return self.serials - self.removed != self.images or self.stranded > 0
 
+    @property
+    def has_traces(self) -> bool:
+        """Whether deleted images have yet to be erased."""
+        return self.untidy or self.unerased is not None
+
 
 def _state(rows: list[neo4j.Record]) -> State:
     if not rows:

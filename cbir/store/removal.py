@@ -9,14 +9,13 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from more_itertools import chunked
 
-from cbir.database.folder import Folder
+from cbir.database import erasing, process
+from cbir.database.folder import FORMAT, Folder
+from cbir.database.local import IDLE_SECONDS
 from cbir.errors import ArchiveError, Error, InputError, ServerError
-from cbir.store import deletion, graph, patients
+from cbir.store import deletion, graph, patients, versions, volume_building
 from cbir.store.connection import Connection
-from cbir.store.deletion import delete
 from cbir.store.store import Store
-
-__all__ = ["choose", "delete", "discard", "finish", "remove"]
 
 _PADDING = 2**20
 _STOPS = 3
@@ -27,7 +26,7 @@ def remove(store: Store, ids: Sequence[str]) -> int:
     """When this returns, the folder holds nothing of these images. If it is killed, `finish` erases those that went."""
 
     def work(transaction: graph.Transaction, batch: Sequence[str]) -> None:
-        if delete(transaction, batch):
+        if deletion.delete(transaction, batch):
             deletion.mark_unerased(transaction)
 
     with _turn(store, wait=True):
@@ -39,15 +38,24 @@ def remove(store: Store, ids: Sequence[str]) -> int:
 
 def discard(store: Store, ids: Sequence[str]) -> int:
     """Take images out of the graph. Their bytes stay in the folder until the next `remove`."""
-    return sum(graph.write(store.connection, partial(delete, ids=batch)) for batch in chunked(ids, deletion.BATCH))
+    for batch in chunked(ids, deletion.BATCH):
+        graph.write(store.connection, partial(deletion.delete, ids=batch))
+    volume_building.build(store)
+    return len(ids)
 
 
 def finish(store: Store) -> None:
-    """Erase what a killed removal, or a user's own delete, has left. Failing that, the archive still opens."""
-    state = graph.state(store.connection)
-    if state.untidy or state.unerased is not None:
-        with contextlib.suppress(Error, Timeout), _turn(store, wait=False):
-            _erase(store)
+    """Erase what a killed removal, or a user's own delete, has left. Failing that, the archive is still usable."""
+    with contextlib.suppress(Error, Timeout), _turn(store, wait=False):
+        _erase(store)
+
+
+def finish_before_backup(folder: Folder) -> None:
+    """As `finish`. A server that is down is not started for it, and a backup never upgrades an archive."""
+    if folder.exists() and folder.format() == FORMAT and process.find(folder):
+        with contextlib.suppress(Error), contextlib.closing(Store(folder, None, IDLE_SECONDS)) as store:
+            if versions.is_current(store.connection):
+                finish(store)
 
 
 def _turn(store: Store, wait: bool) -> contextlib.AbstractContextManager[object]:
@@ -63,6 +71,7 @@ def _erase(store: Store) -> None:
         deletion.sweep(connection)
     if (mark := graph.state(connection).unerased) is None:
         return
+    volume_building.build(store)
     store.cache.clear()
     if store.folder:
         _erase_files(connection, store.folder)
@@ -70,8 +79,6 @@ def _erase(store: Store) -> None:
 
 
 def _erase_files(connection: Connection, folder: Folder) -> None:
-    from cbir.database import erasing
-
     last = erasing.transaction_logs(folder)[-1]
     # A server that had to be killed, as always on Windows, drops old logs only as it recovers. So it is stopped again.
     for _ in range(_STOPS):

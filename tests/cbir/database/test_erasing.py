@@ -18,7 +18,7 @@ from cbir.database import config, erasing, jars, records
 from cbir.database.folder import Folder
 from tests import database, phantoms
 
-ALPHABETS = ["012 .-", "01-:/", "AB_", "ab_", "a@.", "a1/:", "aB1 ", "aB@;", "aé1", "0af", "0AF", "a×\0", "手\0", "\0"]
+ALPHABETS = ["012 .-", "01-:/", "AB_", "ab_", "a@.", "a1/:", "aB1 ", "aB@;", "aé1", "0af", "0AF", "a÷\0", "手\0", "\0"]
 SCHEMA = [
     "CREATE CONSTRAINT mine_unique FOR (n:Mine) REQUIRE n.n IS UNIQUE",
     "CREATE TEXT INDEX mine_text FOR (i:Image) ON i.path",
@@ -145,7 +145,6 @@ def test_a_removal_that_is_cut_short_is_finished_on_opening_even_where_servers_a
     assert database.found(traces, database.files(scene.folder))
     monkeypatch.setattr(psutil.Process, "terminate", psutil.Process.kill)  # As on Windows.
     with cbir.open(scene.folder, idle=0) as again:
-        __import__("cbir.store.removal").store.removal.finish(again._store)
         assert database.found(traces, database.files(scene.folder)) == []
         assert (len(again), own(again), database.half_images(again)) == (2, before, 0)
 
