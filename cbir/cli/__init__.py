@@ -7,17 +7,17 @@ import sys
 
 import click
 
-from cbir.cli import adding, archives, curating, demo, graph, searching, serving
+from cbir.cli import adding, archives, curating, demo, graph, labelling, searching, serving, upgrading
 from cbir.errors import Error
 from cbir.version import __version__
 
-_MODULES = demo, adding, searching, serving, graph, curating, archives
+_MODULES = demo, adding, labelling, searching, serving, graph, curating, archives, upgrading
 
 cbir = click.Group(
     "cbir",
     [
         command
-        for module in (demo, adding, searching, serving, graph, curating, archives)
+        for module in (demo, adding, labelling, searching, serving, graph, curating, archives)
         for command in module.COMMANDS
     ],
     help="Search medical images by what they show. Start with `cbir demo`.",
