@@ -13,12 +13,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 import cbir
-from cbir import workers
 import hrag
+from cbir import workers
 from cbir.database.local import IDLE_SECONDS, Address
 from cbir.database.location import Location, locate
+from cbir.errors import ArchiveError
 from cbir.settings import Settings
-from cbir.store import graph, links, queries, reading
+from cbir.store import graph, links, queries, reading, versions
 from cbir.store.store import Store
 
 File = str | os.PathLike[str]
@@ -38,13 +39,23 @@ def open(location: Location = None, settings: Settings | None = None, *, idle: f
         ...     len(opened)
         24
     """
-    archive = Archive(Store(locate(location), settings, idle))
-    if settings and settings.deep:
-        try:
+    store = Store(locate(location), settings, idle)
+    archive = Archive(store)
+    try:
+        if not versions.is_current(store.connection):
+            if not store.folder:
+                raise ArchiveError(
+                    f"The archive at {archive.address.uri} was written by another version, and others may be using "
+                    "it. Back it up, then bring it up to date with `cbir upgrade`."
+                )
+            from cbir.ingest import upgrading
+
+            upgrading.upgrade(store)
+        if settings and settings.deep:
             archive.use_deep(settings.deep)
-        except BaseException:
-            archive.close()
-            raise
+    except BaseException:
+        archive.close()
+        raise
     return archive
 
 
@@ -186,9 +197,9 @@ class Archive:
         Example:
             >>> archive.use_deep(None)
         """
-        from cbir.ingest import deepening
+        from cbir.ingest import upgrading
 
-        deepening.use_deep(self._store, model)
+        upgrading.change_settings(self._store, deep=model)
 
     def search(
         self,
@@ -538,6 +549,7 @@ class Archive:
             "folder": self.folder and str(self.folder),
             **graph.census(self._store.connection),
             "revision": state.revision,
+            "features": dict(each.split(":") for each in versions.all_versions(state.settings)),
             "links": links.freshness(self._store.connection),
             "settings": asdict(state.settings),
             "uri": address.uri,

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from pathlib import Path
 
 import cbir
 from cbir.database import backup as backups
 from cbir.database import local
-from cbir.database.location import Location, local_folder
+from cbir.database.location import Location, local_folder, locate
 from cbir.settings import Settings
 
 
@@ -52,6 +54,27 @@ def restore(file: str | os.PathLike[str], location: Location, *, overwrite: bool
         >>> cbir.restore("tuesday.zip", "copy")
     """
     backups.restore(Path(file).expanduser(), local_folder(location, "be restored"), overwrite)
+
+
+def upgrade(location: Location = None, *, executor: Executor | None = None, progress: bool = True) -> cbir.Upgrade:
+    """Bring an archive up to date. `open` does so by itself for a folder, but never for an outside server.
+
+    Args:
+        location: As for `open`.
+        executor: Analyses the images in place of this machine's cores.
+        progress: Whether to show a bar.
+
+    Example:
+        >>> cbir.upgrade("teaching-file").provisional
+        0
+    """
+    from cbir.ingest import upgrading
+    from cbir.store.store import Store
+
+    if not isinstance(found := locate(location), str):
+        found.require()
+    with contextlib.closing(Store(found, None, local.IDLE_SECONDS)) as store:
+        return upgrading.upgrade(store, executor, progress)
 
 
 def estimate(

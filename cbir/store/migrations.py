@@ -16,17 +16,22 @@ _FORMAT_1 = [
 _FORMAT_1_DEEP = {"facebook/dinov2-small": ["deep:2f279e95"]}
 _FROM_1 = """
 MATCH (i:Image)-[:DATA]->(d) WHERE $start <= i.serial < $stop AND d.versions IS NULL
-SET d.coarse_map = d.places, d.fine_map = d.sketch, d.versions = $versions + coalesce($deep[coalesce(d.deep_model, '')], [])
+SET d.coarse_map = d.places, d.fine_map = d.sketch,
+    d.versions = $versions + coalesce($deep[coalesce(d.deep_model, '')], [])
 REMOVE d.places, d.sketch, d.deep_model
 """
 
 
-def migrate(connection: Connection) -> None:
-    """The format is raised first, so that earlier code refuses the archive. Until the end it has no `models`."""
+def migrate(connection: Connection) -> bool:
+    """Says whether the graph was of an earlier format, now or when an upgrade was cut short.
+
+    The format is raised first, so that earlier code refuses the archive. Until the upgrade ends it has no `models`.
+    """
     query = "MATCH (a:Archive) WHERE a.format < $format SET a.format = $format REMOVE a.models"
     graph.write(connection, lambda transaction: transaction.run(query, format=FORMAT))
-    if connection.value("MATCH (a:Archive) RETURN a.models IS NULL"):
+    if earlier := connection.value("MATCH (a:Archive) RETURN a.models IS NULL"):
         schema.define(connection)
         for start in range(0, graph.state(connection).serials, _BATCH):
             batch = {"start": start, "stop": start + _BATCH, "versions": _FORMAT_1, "deep": _FORMAT_1_DEEP}
             graph.write(connection, methodcaller("run", _FROM_1, **batch))
+    return earlier

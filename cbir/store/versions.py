@@ -45,6 +45,10 @@ def mark_provisional(connection: Connection, rows: Sequence[int]) -> None:
     graph.write(connection, lambda transaction: transaction.run(query, rows=rows))
 
 
+def count_provisional(connection: Connection) -> int:
+    return connection.value("RETURN COUNT { (:Image {provisional: true}) }")
+
+
 def replace(connection: Connection, computed: Mapping[int, Computed]) -> None:
     """Store features, by row, in place of those that the images have."""
 
