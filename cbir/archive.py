@@ -14,10 +14,9 @@ from numpy.typing import ArrayLike, NDArray
 
 import cbir
 import hrag
-from cbir import workers
+from cbir import upkeep, workers
 from cbir.database.local import IDLE_SECONDS, Address
 from cbir.database.location import Location, locate
-from cbir.errors import ArchiveError
 from cbir.settings import Settings
 from cbir.store import graph, links, queries, reading, versions
 from cbir.store.store import Store
@@ -42,15 +41,7 @@ def open(location: Location = None, settings: Settings | None = None, *, idle: f
     store = Store(locate(location), settings, idle)
     archive = Archive(store)
     try:
-        if not versions.is_current(store.connection):
-            if not store.folder:
-                raise ArchiveError(
-                    f"The archive at {archive.address.uri} was written by another version, and others may be using "
-                    "it. Back it up, then bring it up to date with `cbir upgrade`."
-                )
-            from cbir.ingest import upgrading
-
-            upgrading.upgrade(store)
+        upkeep.prepare(store)
         if settings and settings.deep:
             archive.use_deep(settings.deep)
     except BaseException:
@@ -397,7 +388,7 @@ class Archive:
             >>> archive.cypher("MATCH (i:Image {label: $label}) RETURN count(*) AS n", {"label": "head"})[0]
             {'n': 8}
         """
-        stream = self.stream(query, parameters, write=write, timeout=timeout)
+        stream = self._run(query, parameters, write, timeout, whole=True)
         return queries.Rows(stream, stream.columns)
 
     def stream(
@@ -414,7 +405,15 @@ class Archive:
             >>> sum(row["n"] for row in archive.stream("UNWIND range(1, 4) AS n RETURN n"))
             10
         """
-        return queries.Stream(self._store.connection, query, parameters, write, timeout)
+        return self._run(query, parameters, write, timeout, whole=False)
+
+    def _run(
+        self, query: str, parameters: Mapping[str, Any] | None, write: bool, timeout: float | None, whole: bool
+    ) -> cbir.Stream:
+        stream = queries.Stream(self._store.connection, query, parameters, write, timeout, whole=whole)
+        if write:
+            upkeep.follow_query(self._store)
+        return stream
 
     def vectors(self, where: cbir.Where | None = None) -> tuple[NDArray[np.str_], NDArray[np.float32]]:
         """Give the images' ids, and the unit vectors by which the default search compares them.
@@ -518,14 +517,18 @@ class Archive:
         *,
         path: File | None = None,
         patient: str | None = None,
+        left: bool = False,
         dry_run: bool = False,
     ) -> int:
         """Remove images, with all that was made from them, and say how many. Your own files are never touched.
 
+        A folder's server restarts to erase them from its files, so remove many in one call.
+
         Args:
-            image_id: One id, or a list.
+            image_id: The id of an image or a volume, or a list of them.
             path: Or a file or folder.
             patient: Or a patient's id or pseudonym.
+            left: Takes only those whose path now holds another picture.
             dry_run: Only counts them.
 
         Example:
@@ -534,7 +537,7 @@ class Archive:
         """
         from cbir.store import removal
 
-        ids = removal.choose(self._store, image_id, path, patient)
+        ids = removal.choose(self._store, image_id, path, patient, left)
         return len(ids) if dry_run else removal.remove(self._store, ids)
 
     def status(self) -> dict[str, Any]:

@@ -38,7 +38,11 @@ def backup(location: Location, file: str | os.PathLike[str], *, overwrite: bool 
     Example:
         >>> cbir.backup("teaching-file", "monday.zip")
     """
-    backups.backup(local_folder(location, "be backed up"), Path(file).expanduser().absolute(), overwrite)
+    from cbir.store import removal
+
+    folder = local_folder(location, "be backed up")
+    removal.finish_before_backup(folder)
+    backups.backup(folder, Path(file).expanduser().absolute(), overwrite)
 
 
 def restore(file: str | os.PathLike[str], location: Location, *, overwrite: bool = False) -> None:
@@ -68,13 +72,13 @@ def upgrade(location: Location = None, *, executor: Executor | None = None, prog
         >>> cbir.upgrade("teaching-file").provisional
         0
     """
-    from cbir.ingest import upgrading
+    from cbir import upkeep
     from cbir.store.store import Store
 
     if not isinstance(found := locate(location), str):
         found.require()
     with contextlib.closing(Store(found, None, local.IDLE_SECONDS)) as store:
-        return upgrading.upgrade(store, executor, progress)
+        return upkeep.upgrade(store, executor, progress)
 
 
 def estimate(

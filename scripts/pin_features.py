@@ -49,7 +49,11 @@ def references() -> dict[str, dict[str, Any]]:
     volume = voxels.of_pictures(layout, [pictures[n] for n in layout.slices], settings)
     found = {}
     for kind, features, versions in (
-        ("image", analysis.Extraction(pictures[0], settings), analysis.analyse(pictures[0], settings).data["versions"]),
+        (
+            "image",
+            analysis.Extraction(pictures[0], settings),
+            analysis.analyse(pictures[0], settings).blobs["versions"],
+        ),
         ("volume", analysis.of_volume(volume, settings), analysis.volume_versions(settings)),
     ):
         for name, _, version in (each.partition(":") for each in versions):

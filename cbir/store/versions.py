@@ -25,8 +25,11 @@ WITH i UNWIND range(0, size($regions) - 1) AS n MATCH (r:Region {id: i.id + ':' 
 
 
 def is_current(connection: Connection) -> bool:
-    found, models, settings = connection.rows("MATCH (a:Archive) RETURN a.format, a.models, a.settings")[0]
-    return found == FORMAT and models == all_versions(Settings.from_json(settings))
+    return are_current(graph.state(connection))
+
+
+def are_current(state: graph.State) -> bool:
+    return state.format == FORMAT and state.models == all_versions(state.settings)
 
 
 def all_versions(settings: Settings) -> list[str]:
