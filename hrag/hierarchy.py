@@ -93,14 +93,13 @@ class Hierarchy(ABC):
         """The pixel sides round each region, holes and the image's edge included. In a volume, its faces in mm²."""
         pairs, lengths, common = self._contacts
         faces = grid.faces(self.spacing)
-        own = sum(
-            face * np.bincount(self.labels.take([0, -1], axis).ravel(), minlength=len(self))
-            for axis, face in enumerate(faces)
-        )
+        own = np.zeros(len(self), np.int64)
+        for axis, face in enumerate(faces):
+            own += face * np.bincount(self.labels.take([0, -1], axis).ravel(), minlength=len(self))
         # A border counts for the regions on either side of it, up to the one that holds both.
         for regions, sides in (pairs[:, 0], lengths), (pairs[:, 1], lengths), (common, -2 * lengths):
             np.add.at(own, regions, sides)
-        total = self._accumulated(np.reshape(own, (-1, 1)))[:, 0]
+        total = self._accumulated(own[:, None])[:, 0]
         return total * (max(grid.face_areas(self.spacing)) / faces.max()) if self.spacing else total
 
     def father(self, region: int) -> int:

@@ -153,7 +153,7 @@ def prune(source: Hierarchy, keep: np.ndarray, strength: np.ndarray) -> tuple[Re
     strength[nearest[source.root]] = strength.max()
 
     # Brothers are ordered by keys that no turn or mirroring changes.
-    remoteness = sum(source.moments[kept, descriptors.SECOND[axis][axis]] for axis in range(len(source.shape)))
+    remoteness = source.moments[np.ix_(kept, np.diag(descriptors.SECOND)[: len(source.shape)])].sum(axis=1)
     downward = np.lexsort((remoteness, -strength, iteration, -source.area[kept])).astype(np.int32)
     number, _ = walks.preorder(parent, downward)
     order = np.argsort(number)

@@ -96,15 +96,15 @@ def _cross_product(
         for i in range(3):
             for j in range(3):
                 number[i + j] += _digit(gap, i) * _digit(gap, j)
-    used = _carry(number, 7)
+    used = _carry(number, signed(7))
     evidence = _factors(criterion, sums, borders, one)[2]
     u, v, _, length = _factors(criterion, sums, borders, other)
     for factor, power in (u, 1), (v, 1), (evidence, 4), (length, 6):
         for _ in range(power if factor != 1 else 0):
             for place in range(used - 1, -1, -1):
-                number[place + 2] += number[place] * _digit(factor, 2)
-                number[place + 1] += number[place] * _digit(factor, 1)
-                number[place] *= _digit(factor, 0)
+                for digit in range(2, 0, -1):
+                    number[place + digit] += number[place] * _digit(factor, digit)
+                number[place] *= factor & _MASK
             used = _carry(number, used + 3)
 
 

@@ -1,4 +1,8 @@
-"""How the small steps of the merging loop are compiled."""
+"""How the small steps of the merging loop are compiled.
+
+This is the only file that uses Numba's undocumented options or LLVM itself, and the reason that Numba's version is
+pinned. `python -m benchmarks.kernel_options` shows what each of the two gains.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +15,8 @@ from numba.extending import intrinsic
 
 from hrag.compiled import Function
 
-_INLINED: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+_UNCOUNTED: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+"""Numba would otherwise count a reference to each of the graph's arrays at every step."""
 
 # Casts to a machine integer. To a type checker the results are plain integers.
 signed: Callable[[Any], Any] = np.int64
@@ -20,7 +25,17 @@ unsigned: Callable[[Any], Any] = np.uint32
 
 def step(function: Function) -> Function:
     """Compile into the calling kernel, without counting references to arrays. A step must not allocate."""
-    return numba.njit(error_model="numpy", **_INLINED)(function)
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_UNCOUNTED)(function)
+
+
+def main_loop(function: Function) -> Function:
+    """A `kernel` that is made of steps, and does not allocate either."""
+    return numba.njit(cache=True, nogil=True, **_UNCOUNTED)(function)
+
+
+def written_out(function: Function) -> Function:
+    """Copy into the only caller before compiling, so that a large body is optimised once and not twice."""
+    return numba.njit(inline="always")(function)
 
 
 def _prefetch(typing_context: Any, array: Any, row: Any) -> Any:

@@ -3,12 +3,10 @@
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from hrag import grid
-from hrag.compiled import kernel
 from hrag.merging import criteria, queue
 from hrag.merging.criteria import BOUNDARY, ROUNDING
 from hrag.merging.graph import (
@@ -26,7 +24,7 @@ from hrag.merging.graph import (
     pair_of,
     price,
 )
-from hrag.merging.inline import prefetch, signed, step
+from hrag.merging.inline import main_loop, prefetch, signed, step, written_out
 from hrag.merging.layout import AREA, ARROW, CROWD, LANES, LINK, NONE, REGION, SLOT, rows
 from hrag.merging.queue import ABSENT, SIZE
 
@@ -34,6 +32,9 @@ MANY = 64
 """A region with more neighbours than this is crowded from then on."""
 _CACHED_EDGES, _CACHED_MERGES = 2**19, 2**12
 """About how many edges, and the surroundings of how many merges, the processor's caches hold."""
+
+Room = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""For lists of arrows and of regions, and for the digits of two long integers."""
 
 
 def merge(graph: Graph, parent: np.ndarray, iteration: np.ndarray, count: int) -> int:
@@ -70,9 +71,9 @@ def lay_out(
 def _compile(sources: int) -> Callable[..., int]:
     """Numba renews a cached kernel when its own file or its closure changes, but not when another file's step does."""
 
-    @kernel
-    def run(*arguments: Any) -> int:
-        return _merge(*arguments) if sources >= 0 else 0
+    @main_loop
+    def run(graph: Graph, parent: np.ndarray, iteration: np.ndarray, count: int, many: int, room: Room) -> int:
+        return _merge(graph, parent, iteration, count, many, room) if sources >= 0 else 0
 
     return run
 
@@ -80,29 +81,23 @@ def _compile(sources: int) -> Callable[..., int]:
 _run = _compile(zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))))
 
 
-@step
-def _merge(
-    graph: Graph,
-    parent: np.ndarray,
-    iteration: np.ndarray,
-    count: int,
-    many: int,
-    room: tuple[np.ndarray, np.ndarray, np.ndarray],
-) -> int:
+@written_out
+def _merge(graph: Graph, parent: np.ndarray, iteration: np.ndarray, count: int, many: int, room: Room) -> int:
+    """Counters start as `signed` numbers, since a step that is given a bare 0 is compiled a second time for it."""
     arrows, members, digits = room
     waiting = graph.queue
     _connect(graph)
     for edge in range(len(waiting.slots)):
         arrows[edge] = 2 * edge
-    stale, left, crowds, now = len(waiting.slots), len(graph.regions), 0, iteration[count - 1]
-    raised = 0
+    stale, left, crowds, now = len(waiting.slots), len(graph.regions), signed(0), iteration[count - 1]
+    raised = signed(0)
     while left > 1:
         for index in range(stale):
             ask_for_edges(graph, arrows, index, stale)
             if graph.arrows[arrows[index]].target != NONE:
                 price(graph, arrows[index] >> 1)
         if raised < _CACHED_MERGES and len(waiting.slots) > _CACHED_EDGES:
-            ask_for_surroundings(graph, arrows, raised, MANY)
+            ask_for_surroundings(graph, arrows, raised, many)
         rivals = queue.bucket_of(waiting, waiting.heap[0].cost * (1 + ROUNDING) if waiting.state[SIZE] else np.inf)
         stale = raised = queue.raise_level(waiting, rivals, arrows)
         if stale:
@@ -136,7 +131,7 @@ def _cheapest(graph: Graph, arrows: np.ndarray, digits: np.ndarray) -> int:
     heap, size = graph.queue.heap, signed(graph.queue.state[SIZE])
     limit = heap[0].cost * (1 + ROUNDING)
     arrows[0] = 0  # a position in the heap, until it has been visited
-    visited, found = 0, 1
+    visited, found = signed(0), signed(1)
     while visited < found:
         for child in range(2 * arrows[visited] + 1, min(2 * arrows[visited] + 3, size)):
             if heap[child].cost <= limit:
@@ -186,7 +181,7 @@ def _unite(graph: Graph, members: np.ndarray, swallowed: int, parent: np.ndarray
     """Make each group a tree node, from `count` on. List the leaders in place of the members, and count them."""
     leaders = 0
     for index in range(swallowed):
-        member = members[index]
+        member = signed(members[index])
         ask_for_lists(graph, members, index, swallowed)
         leader = _leader(graph, member)
         grown = graph.regions[leader]

@@ -40,7 +40,7 @@ def measure(grey: NDArray[np.uint8], regions: hrag.Regions, space: Projection, w
         for length, count in zip(grey.shape, grid.shape, strict=False)
     )
     cover = np.zeros((len(regions), len(points)), np.float32)
-    _cover(regions.labels.astype(np.int32, order="C"), down, across, *grid.shape[:2], cover)
+    _cover(regions.labels.astype(np.int32, order="C"), down, across, grid.shape[0], grid.shape[1], cover)
     departures = np.zeros((len(regions), words.size), np.float32)
     totals = np.zeros((len(regions), sum(words.shape)), np.float32)
     _pool(cover, regions.parent, points, _shares(points, words), words, departures, totals)
