@@ -1,11 +1,11 @@
 from .anatomical import anatomy as anatomy
 from .building import build as build
 from .drawing import draw_scales as draw_scales
-from .hierarchy import Hierarchy as Hierarchy
 from .matching import Matching as Matching
 from .matching import match as match
 from .matching import match_gains as match_gains
 from .pointing import region_at as region_at
+from .regions import Hierarchy as Hierarchy
 from .regions import Regions as Regions
 from .tree import Tree as Tree
 from .version import __version__ as __version__

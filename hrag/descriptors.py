@@ -1,26 +1,19 @@
 """The size, place, shape and statistics of every region at once."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from hrag.filters import symmetric_sum
+from hrag.nesting import Nesting
+from hrag.walks import FIRST, SECOND
 
-if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping
-
-    from hrag.hierarchy import Hierarchy
-
-FIRST, SECOND = [1, 2, 6], [[3, 4, 7], [4, 5, 8], [7, 8, 9]]
-"""The columns of `moments` that hold the sums of x, y and z, and of their products."""
 _NAMES = ("x", "left", "right"), ("y", "top", "bottom"), ("z", "front", "back")
 _MM3_IN_ML = 1000
 
 
-def geometry(regions: Hierarchy) -> dict[str, np.ndarray]:
+def geometry(regions: Nesting) -> dict[str, np.ndarray]:
     """Size and place as fractions of the image, and shape."""
     described = {"area": regions.area / regions.labels.size}
     starts, ends = np.split(regions.boxes.T, 2)
@@ -32,7 +25,7 @@ def geometry(regions: Hierarchy) -> dict[str, np.ndarray]:
     return described | shape | {"depth": regions.depth}
 
 
-def _picture_shape(regions: Hierarchy) -> dict[str, np.ndarray]:
+def _picture_shape(regions: Nesting) -> dict[str, np.ndarray]:
     xx, xy, yy = (_covariance(regions, *axes) for axes in ((0, 0), (0, 1), (1, 1)))
     spread = np.sqrt((xx - yy) ** 2 + 4 * xy**2)
     return {
@@ -45,7 +38,7 @@ def _picture_shape(regions: Hierarchy) -> dict[str, np.ndarray]:
     }
 
 
-def _volume_shape(regions: Hierarchy, spacing: tuple[float, ...]) -> dict[str, np.ndarray]:
+def _volume_shape(regions: Nesting, spacing: tuple[float, ...]) -> dict[str, np.ndarray]:
     covariance = np.array([[_covariance(regions, a, b) for a in range(3)] for b in range(3)])
     short, middle, long = np.sqrt(np.linalg.eigvalsh(covariance.T)).T
     return {
@@ -56,7 +49,7 @@ def _volume_shape(regions: Hierarchy, spacing: tuple[float, ...]) -> dict[str, n
     }
 
 
-def compactness(regions: Hierarchy) -> np.ndarray:
+def compactness(regions: Nesting) -> np.ndarray:
     """The moment of inertia of a disc or ball of the same size over the region's own: 1 for these, 0 for a thread."""
     inertia = symmetric_sum([_covariance(regions, axis, axis) for axis in range(len(regions.shape))])
     if regions.spacing:
@@ -65,12 +58,12 @@ def compactness(regions: Hierarchy) -> np.ndarray:
     return np.minimum(regions.area / (2 * np.pi * inertia), 1)
 
 
-def _offset(regions: Hierarchy, axis: int) -> np.ndarray:
+def _offset(regions: Nesting, axis: int) -> np.ndarray:
     """The centroid's x, y or z, in pixels from the image's centre."""
     return regions.moments[:, FIRST[axis]] / regions.area / 2
 
 
-def _covariance(regions: Hierarchy, a: int, b: int) -> np.ndarray:
+def _covariance(regions: Nesting, a: int, b: int) -> np.ndarray:
     """Of two of x, y and z, in square pixels, or in a volume in mm²."""
     central = regions.moments[:, SECOND[a][b]] / regions.area / 4 - _offset(regions, a) * _offset(regions, b)
     if a == b:
@@ -78,7 +71,7 @@ def _covariance(regions: Hierarchy, a: int, b: int) -> np.ndarray:
     return central * (regions.spacing[-1 - a] * regions.spacing[-1 - b]) if regions.spacing else central
 
 
-def statistics(regions: Hierarchy, values: np.ndarray) -> dict[str, np.ndarray]:
+def statistics(regions: Nesting, values: np.ndarray) -> dict[str, np.ndarray]:
     """Mean, variance, deviation and contrast, with a column for each channel if `values` has channels."""
     values = values.astype(np.float64)
     offset = values.min(axis=tuple(range(len(regions.shape))))
@@ -89,14 +82,14 @@ def statistics(regions: Hierarchy, values: np.ndarray) -> dict[str, np.ndarray]:
     return {"mean": mean + offset, "variance": variance, "std": np.sqrt(variance), "contrast": contrast(regions, sums)}
 
 
-def contrast(regions: Hierarchy, sums: np.ndarray) -> np.ndarray:
+def contrast(regions: Nesting, sums: np.ndarray) -> np.ndarray:
     """A region's mean less that of the rest of its father, from its `sums`. The root has 0."""
     rest = regions.area[regions.parent] - regions.area
     return np.where(rest > 0, sums.T / regions.area - (sums[regions.parent] - sums).T / np.maximum(rest, 1), 0).T
 
 
 def custom(
-    regions: Hierarchy, values: np.ndarray, functions: Mapping[str, Callable[[np.ndarray, np.ndarray], float]]
+    regions: Nesting, values: np.ndarray, functions: Mapping[str, Callable[[np.ndarray, np.ndarray], float]]
 ) -> dict[str, np.ndarray]:
     """Call each function with every region's mask and the values, both cut to the region's box."""
     if not functions:

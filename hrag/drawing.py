@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw
 
 from hrag.features import checked, stretched
-from hrag.hierarchy import Hierarchy
+from hrag.regions import Hierarchy
 
 _PANELS, _COLUMNS, _CAPTION, _GAP, _SIDE = 7, 4, 20, 4, 256
 _GOLDEN = (math.sqrt(5) - 1) / 2

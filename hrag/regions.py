@@ -4,25 +4,45 @@ from __future__ import annotations
 
 import struct
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hrag import descriptors, walks
 from hrag.grid import Spacing
-from hrag.hierarchy import Hierarchy
+from hrag.nesting import Nesting
 
 _PICTURE, _VOLUME = b"hrg1", b"hrv1"
 _HEADERS = {_PICTURE: struct.Struct("<4sI2I"), _VOLUME: struct.Struct("<4sI3I3d")}
 """The format's mark, the number of regions, the shape and any spacing."""
 
 
-class Prunable(Hierarchy):
-    """A hierarchy whose regions each have a strength, and from which a smaller one can be chosen."""
+class Hierarchy(Nesting):
+    """What the full tree and the pruned one have in common: nested regions that can be described and chosen from."""
 
     strength: np.ndarray
+
+    def describe(
+        self, values: ArrayLike, extra: Mapping[str, Callable[[np.ndarray, np.ndarray], float]] | None = None
+    ) -> dict[str, np.ndarray]:
+        """The descriptors of every region: its geometry, and the statistics of `values` over its pixels.
+
+        Args:
+            values: an array of the image's shape, with any channels last.
+            extra: descriptors of your own, by name. Each is called for every region with its mask and the values,
+                both cut to its box. On a full tree, `sums` is the fast way to any descriptor that adds up.
+
+        >>> import hrag
+        >>> tree = hrag.build([[1, 1, 5], [1, 9, 5]])
+        >>> tree.describe([[1, 1, 5], [1, 9, 5]])["mean"][6:8].tolist()
+        [1.0, 5.0]
+        """
+        values = np.asarray(values)
+        described = descriptors.geometry(self) | descriptors.statistics(self, values)
+        return described | descriptors.custom(self, values, extra or {})
 
     def strongest(self, count: int) -> tuple[Regions, np.ndarray]:
         """The root and the strongest regions, and their numbers here. Equals are kept or dropped together.
@@ -52,7 +72,7 @@ class Prunable(Hierarchy):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Regions(Prunable):
+class Regions(Hierarchy):
     """Regions in preorder: the root is 0, and larger brothers come first. Sons need not tile their father."""
 
     parent: np.ndarray
@@ -153,7 +173,7 @@ def prune(source: Hierarchy, keep: np.ndarray, strength: np.ndarray) -> tuple[Re
     strength[nearest[source.root]] = strength.max()
 
     # Brothers are ordered by keys that no turn or mirroring changes.
-    remoteness = source.moments[np.ix_(kept, np.diag(descriptors.SECOND)[: len(source.shape)])].sum(axis=1)
+    remoteness = source.moments[np.ix_(kept, np.diag(walks.SECOND)[: len(source.shape)])].sum(axis=1)
     downward = np.lexsort((remoteness, -strength, iteration, -source.area[kept])).astype(np.int32)
     number, _ = walks.preorder(parent, downward)
     order = np.argsort(number)

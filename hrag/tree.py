@@ -8,11 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from hrag.grid import Spacing
-from hrag.regions import Prunable
+from hrag.regions import Hierarchy
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Tree(Prunable):
+class Tree(Hierarchy):
     """Every region that merging made: first the leaves (pixels row by row, or basins), and a father after his sons."""
 
     parent: np.ndarray

@@ -9,6 +9,8 @@ import numpy as np
 from hrag.compiled import kernel
 
 PICTURE_MOMENTS, VOLUME_MOMENTS = 6, 10
+FIRST, SECOND = [1, 2, 6], [[3, 4, 7], [4, 5, 8], [7, 8, 9]]
+"""The columns of the moments that hold the sums of x, y and z, and of their products."""
 
 
 @kernel

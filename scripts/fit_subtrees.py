@@ -18,7 +18,7 @@ import hrag
 from benchmarks.data import DATA
 from benchmarks.disturbances import Warp, degrade
 from benchmarks.memory import pictures
-from cbir.methods.subtree import declaration, description
+from cbir.methods.subtree import description, files
 from cbir.methods.subtree.measuring import measure
 from cbir.methods.subtree.model import Model, Projection
 from cbir.methods.subtree.texture import textures
@@ -134,4 +134,4 @@ def fitted_pictures() -> list[np.ndarray]:
 
 
 if __name__ == "__main__":
-    fit([views(grey, seed) for seed, grey in enumerate(fitted_pictures())]).save(declaration.MODEL)
+    fit([views(grey, seed) for seed, grey in enumerate(fitted_pictures())]).save(files.MODEL)

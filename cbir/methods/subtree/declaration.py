@@ -1,17 +1,15 @@
 """The search by trees of regions, and the trees as they are stored."""
 
 from operator import attrgetter
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cbir.methods import subtree
 from cbir.methods.declarations import Feature, Kept, Method
+from cbir.methods.subtree.files import MODEL
 
 if TYPE_CHECKING:
     from cbir.methods.contract import Comparison
     from cbir.settings import Settings
-
-MODEL = Path(__file__).with_name("model.npz")
 
 
 def _comparison(_: "Settings") -> "Comparison":

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cbir.methods.subtree.declaration import MODEL
+from cbir.methods.subtree.files import MODEL
 
 Floats = NDArray[np.float32]
 

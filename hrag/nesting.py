@@ -1,22 +1,22 @@
-"""What the full tree and the pruned one have in common."""
+"""Nested regions: their relatives, pixels and exact sums."""
 
 from __future__ import annotations
 
 import math
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hrag import descriptors, grid, walks
+from hrag import grid, walks
 from hrag.grid import Spacing
 
 
-class Hierarchy(ABC):
+class Nesting(ABC):
     """Nested regions of a picture or a volume. A region is a number, and each attribute is an array indexed by it.
 
     In a volume, read voxels for pixels. x runs along the last axis, y along the one before it, and z along the first.
@@ -69,7 +69,7 @@ class Hierarchy(ABC):
     @cached_property
     def centroids(self) -> np.ndarray:
         """Each region's mean index along each axis of `labels`."""
-        offsets = self.moments[:, descriptors.FIRST[: len(self.shape)][::-1]] / self.area[:, None]
+        offsets = self.moments[:, walks.FIRST[: len(self.shape)][::-1]] / self.area[:, None]
         return (offsets + self.shape - 1) / 2
 
     @cached_property
@@ -243,25 +243,6 @@ class Hierarchy(ABC):
         sums = np.zeros((len(self), math.prod(values.shape[axes:])), exact.dtype)
         walks.add_values(self._labels.reshape(-1), exact.reshape(self.labels.size, -1), sums)
         return self._accumulated(sums).reshape(len(self), *values.shape[axes:])
-
-    def describe(
-        self, values: ArrayLike, extra: Mapping[str, Callable[[np.ndarray, np.ndarray], float]] | None = None
-    ) -> dict[str, np.ndarray]:
-        """The descriptors of every region: its geometry, and the statistics of `values` over its pixels.
-
-        Args:
-            values: an array of the image's shape, with any channels last.
-            extra: descriptors of your own, by name. Each is called for every region with its mask and the values,
-                both cut to its box. On a full tree, `sums` is the fast way to any descriptor that adds up.
-
-        >>> import hrag
-        >>> tree = hrag.build([[1, 1, 5], [1, 9, 5]])
-        >>> tree.describe([[1, 1, 5], [1, 9, 5]])["mean"][6:8].tolist()
-        [1.0, 5.0]
-        """
-        values = np.asarray(values)
-        described = descriptors.geometry(self) | descriptors.statistics(self, values)
-        return described | descriptors.custom(self, values, extra or {})
 
     def to_networkx(self, attributes: Mapping[str, ArrayLike] | None = None, neighbors: bool = False) -> Any:
         """A `networkx.DiGraph` with an edge of `kind="son"` from each father to each son.
