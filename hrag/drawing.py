@@ -6,11 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw
+from skimage.segmentation import find_boundaries
 
 from hrag.features import checked, stretched
 from hrag.regions import Hierarchy
 
 _PANELS, _COLUMNS, _CAPTION, _GAP, _SIDE = 7, 4, 20, 4, 256
+_BORDER_SHADE = 0.75
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -50,7 +52,7 @@ def draw_scales(
         found = int(shades.max()) + 1
         colours = _palette(found)[shades]
         picture = _enlarge(colours if grey is None else colours * (0.45 + 0.55 * grey), zoom)
-        picture[_outlines(_enlarge(shades, zoom))] *= 0.55
+        picture[find_boundaries(_enlarge(shades, zoom))] *= _BORDER_SHADE
         panels.insert(0, (f"{found:,} region{'s' * (found > 1)}", picture))
     if grey is not None:
         panels.insert(0, ("picture", _enlarge(255 * grey.repeat(3, axis=2), zoom)))
@@ -73,13 +75,6 @@ def _palette(count: int) -> np.ndarray:
     number = np.arange(count)[:, None]
     waves = np.cos(2 * np.pi * (number * _GOLDEN + np.array([0.4, 0.73, 0.07])))
     return (165 + 90 * waves) * (1 - 0.12 * (number % 3))
-
-
-def _outlines(labels: np.ndarray) -> np.ndarray:
-    outlines = np.zeros(labels.shape, bool)
-    outlines[1:] |= labels[1:] != labels[:-1]
-    outlines[:, 1:] |= labels[:, 1:] != labels[:, :-1]
-    return outlines
 
 
 def _enlarge(array: np.ndarray, zoom: int) -> np.ndarray:

@@ -105,17 +105,15 @@ def bell(sigma: float) -> np.ndarray:
     return (weights / (2 * weights.sum() - weights[0])).astype(np.float32)
 
 
-@kernel
 def blur(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Filter float32 with a `bell`, repeating the edge.
 
     Rounding depends on which axis goes first, so this is the mean of both orders.
     """
-    one, other = _down(_across(values, weights), weights), _across(_down(values, weights), weights)
-    for y in range(one.shape[0]):
-        for x in range(one.shape[1]):
-            one[y, x] = (one[y, x] + other[y, x]) * np.float32(0.5)
-    return one
+    both = _down(_across(values, weights), weights)
+    both += _across(_down(values, weights), weights)
+    both *= 0.5
+    return both
 
 
 @kernel

@@ -167,12 +167,10 @@ class Nesting(ABC):
         >>> tree.neighbors(7).tolist()
         [4, 6]
         """
+        from skimage.morphology import dilation
+
         inside = self.mask(region)
-        rim = np.zeros_like(inside)
-        for here, there in grid.sides(inside.ndim):
-            rim[here] |= inside[there]
-            rim[there] |= inside[here]
-        beside = (self.sums(rim & ~inside) > 0) & (self.sums(inside) == 0)
+        beside = (self.sums(dilation(inside) & ~inside) > 0) & (self.sums(inside) == 0)
         end = self.iteration[self.parent]
         return np.flatnonzero(beside & (self.iteration < end[region]) & (end > self.iteration[region]))
 
