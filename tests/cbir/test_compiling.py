@@ -31,7 +31,7 @@ def loaded():
 
 def work():
     settings = Settings()
-    greys = [phantoms.draw("chest", number)[0] for number in range(2)]
+    greys = [phantoms.draw("chest", number)[0][:256, :256] for number in range(2)]
     pictures = [Extraction(None, settings, grey=grey) for grey in greys]
     for method in registry.METHODS:
         if method.query != "volume" and method.name != "structures":
