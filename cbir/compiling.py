@@ -63,6 +63,12 @@ def _merging() -> None:
     loop.merge(graph, np.zeros(3, np.int32), np.zeros(3, np.int32), len(pair))
 
 
+def _trees() -> None:
+    _search("subtree", "mark")
+    hrag.match([0, 0, 0], [0, 0, 0], np.eye(3))
+    hrag.build([[0, 0]])
+
+
 def _reading() -> None:
     from cbir.images import resample
 
@@ -86,7 +92,7 @@ def _blobworld() -> None:
 
 GROUPS: dict[str, Callable[[], None]] = {
     "merging regions": _merging,
-    "region trees": partial(_search, "subtree", "mark"),
+    "region trees": _trees,
     "marks": partial(_search, "default", "mark"),
     "whole images": partial(_search, "default", "image"),
     "patterns": partial(_search, "pattern", "image"),

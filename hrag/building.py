@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hrag import filters, grid
+from hrag.compiled import kernel
 from hrag.features import Features, checked, checked_spacing, extract
 from hrag.grid import Spacing
 from hrag.merging import criteria, loop
@@ -109,12 +110,31 @@ def _record_iteration(
 
     Returns the tree node of each group, and the new count of nodes.
     """
-    group_of, fathers = np.empty(len(nodes), np.int32), np.empty(number, np.int32)
-    group_of[present] = groups
-    fathers[group_of] = nodes
-    merged = np.flatnonzero(np.bincount(group_of, minlength=number) > 1)
-    made = np.s_[count : count + len(merged)]
-    parent[made] = fathers[merged] = np.arange(made.start, made.stop)
-    iteration[made] = iteration[count - 1] + 1
-    parent[nodes] = fathers[group_of]
-    return fathers, made.stop
+    group_of, fathers, sons = np.empty(len(nodes), np.int32), np.empty(number, np.int32), np.zeros(number, np.int32)
+    end = _make_fathers(present.reshape(-1), nodes, groups.reshape(-1), count, group_of, sons, fathers, parent)
+    parent[count:end], iteration[count:end] = np.arange(count, end), iteration[count - 1] + 1
+    return fathers, end
+
+
+@kernel
+def _make_fathers(
+    present: np.ndarray,
+    nodes: np.ndarray,
+    groups: np.ndarray,
+    count: int,
+    group_of: np.ndarray,
+    sons: np.ndarray,
+    fathers: np.ndarray,
+    parent: np.ndarray,
+) -> int:
+    for pixel in range(len(present)):
+        group_of[present[pixel]] = groups[pixel]
+    for region in range(len(nodes)):
+        sons[group_of[region]] += 1
+        fathers[group_of[region]] = nodes[region]
+    for group in range(len(fathers)):
+        fathers[group] = count if sons[group] > 1 else fathers[group]
+        count += sons[group] > 1
+    for region in range(len(nodes)):
+        parent[nodes[region]] = fathers[group_of[region]]
+    return count

@@ -167,7 +167,7 @@ def _relief(pixels: np.ndarray, spacing: Spacing | None) -> Features:
     excess = smooth - filters.tent(grey, reach)
     size = np.abs(excess)
     relief = excess / (size + weights.levelling * filters.tent(size, reach) + weights.floor * _FINE)
-    values = np.empty((*grey.shape, 1 + grey.ndim), np.int32)
+    values = np.moveaxis(np.empty((1 + grey.ndim, *grey.shape), np.int32), 0, -1)  # each channel in one piece
     values[..., 0] = np.rint(relief * (_FINE / 2) + weights.grey * smooth)
     for axis, (index, step) in enumerate(zip(np.indices(grey.shape, sparse=True), steps, strict=True)):
         values[..., 1 + axis] = index * max(round(weights.place * _FINE * step / longest), 1)

@@ -5,7 +5,7 @@ pinned. `python -m benchmarks.kernel_options` shows what each of the two gains.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -17,6 +17,7 @@ from hrag.compiled import Function
 
 _UNCOUNTED: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 """Numba would otherwise count a reference to each of the graph's arrays at every step."""
+_INLINED = _UNCOUNTED | {"forceinline": True, "no_cpython_wrapper": True}
 
 # Casts to a machine integer. To a type checker the results are plain integers.
 signed: Callable[[Any], Any] = np.int64
@@ -25,7 +26,7 @@ unsigned: Callable[[Any], Any] = np.uint32
 
 def step(function: Function) -> Function:
     """Compile into the calling kernel, without counting references to arrays. A step must not allocate."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_UNCOUNTED)(function)
+    return numba.njit(**_INLINED)(function)
 
 
 def main_loop(function: Function) -> Function:
@@ -35,7 +36,7 @@ def main_loop(function: Function) -> Function:
 
 def written_out(function: Function) -> Function:
     """Copy into the only caller before compiling, so that a large body is optimised once and not twice."""
-    return numba.njit(inline="always")(function)
+    return cast(Function, numba.njit(inline="always")(function))
 
 
 def _prefetch(typing_context: Any, array: Any, row: Any) -> Any:

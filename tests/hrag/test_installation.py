@@ -6,12 +6,12 @@ import os
 import shutil
 import subprocess
 import sys
-import tomllib
 import typing
 from pathlib import Path
 
 import pytest
 
+import cbir
 import hrag
 
 
@@ -24,8 +24,7 @@ def test_importing_loads_nothing_heavy():
 
 
 def test_the_version_is_that_of_the_distribution():
-    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())
-    assert project["project"].get("version") == hrag.__version__ or "version" in project["project"]["dynamic"]
+    assert hrag.__version__ == cbir.__version__
 
 
 def test_every_public_function_names_its_parameters_and_has_an_example_that_runs():
