@@ -5,24 +5,22 @@ import functools
 import numpy as np
 from numpy.typing import NDArray
 
-_REACH = 3.5
-"""The bell is lowered so that it meets zero at this many deviations."""
-
 
 @functools.lru_cache(maxsize=256)
 def gaussians(
-    length: int, step: float, deviation: float, orders: int = 1, *, repeat_edges: bool = True
+    length: int, step: float, deviation: float, orders: int = 1, *, reach: float = 3.5, repeat_edges: bool = True
 ) -> NDArray[np.float32]:
     """(orders, samples, length): a Gaussian and its derivatives at centred places that are `step` apart.
 
-    Beyond its ends a line repeats its last values, or else counts for nothing.
+    The bell is lowered so that it meets zero at `reach` deviations. Beyond its ends a line repeats its last values,
+    or else counts for nothing.
     """
     count = max(1, round(length / step))
     centres = (length - 1) / 2 + (np.arange(count)[:, None] - (count - 1) / 2) * step
-    radius = int(_REACH * deviation) + 1
+    radius = int(reach * deviation) + 1
     taps = np.rint(centres).astype(np.intp) + np.arange(-radius, radius + 1)
     offsets = (taps - centres) / deviation
-    bell = np.maximum(np.exp(-(offsets**2) / 2) - np.exp(-(_REACH**2) / 2), 0)
+    bell = np.maximum(np.exp(-(offsets**2) / 2) - np.exp(-(reach**2) / 2), 0)
     if not repeat_edges:
         bell *= (taps >= 0) & (taps < length)
     bell /= bell.sum(axis=1, keepdims=True)

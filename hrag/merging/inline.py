@@ -17,7 +17,7 @@ from hrag.compiled import Function
 
 _UNCOUNTED: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 """Numba would otherwise count a reference to each of the graph's arrays at every step."""
-_INLINED = _UNCOUNTED | {"forceinline": True, "no_cpython_wrapper": True}
+_INLINED: dict[str, Any] = _UNCOUNTED | {"forceinline": True, "no_cpython_wrapper": True}
 
 # Casts to a machine integer. To a type checker the results are plain integers.
 signed: Callable[[Any], Any] = np.int64
