@@ -15,6 +15,7 @@ _HEAD = """<?xml version="1.0" encoding="UTF-8"?>
 <key id="type" for="edge" attr.name="type" attr.type="string"/>
 <key id="score" for="edge" attr.name="score" attr.type="double"/>
 <key id="rank" for="edge" attr.name="rank" attr.type="long"/>
+<key id="index" for="edge" attr.name="index" attr.type="long"/>
 <key id="labels" for="node" attr.name="labels" attr.type="string"/>
 """
 
@@ -39,8 +40,8 @@ def write(
     for label, properties in nodes:
         data = "".join(_data(key, properties.get(name)) for name, key in keys.items())
         output.write(f'<node id="{properties["id"]}">{_data("labels", f":{label}")}{data}</node>\n')
-    for source, relation, target, score, rank in edges:
-        data = f'<data key="type">{relation}</data>{_data("score", score)}{_data("rank", rank)}'
+    for source, relation, target, score, rank, index in edges:
+        data = f'<data key="type">{relation}</data>{_data("score", score)}{_data("rank", rank)}{_data("index", index)}'
         output.write(f'<edge source="{source}" target="{target}">{data}</edge>\n')
     output.write("</graph>\n</graphml>\n")
 

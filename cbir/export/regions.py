@@ -1,4 +1,4 @@
-"""Writing an archive's images and regions as GraphML, CSV or masks, a few images at a time."""
+"""Writing an archive's images, volumes and regions as GraphML, CSV or masks, a few images at a time."""
 
 import contextlib
 import os
@@ -8,15 +8,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from PIL import Image
-
 from cbir.errors import InputError
-from cbir.export import graphml
+from cbir.export import graphml, masks
 from cbir.export.spreadsheet import write_csv
-from cbir.search import grid
-from cbir.search.stored import Stored
-from cbir.store import exporting, reading, schema
+from cbir.store import exporting, reading, schema, volumes
+from cbir.store.exporting import Selection
 from cbir.store.filters import Where
 from cbir.store.queries import plain
 from cbir.store.store import Store
@@ -27,7 +23,7 @@ _PATH_LIKE = re.compile(
     r"|^(image|img)(_?name|_?id)?$|^added_from$"
 )
 """The columns of a user's table that are likely to repeat a path."""
-_FIRST = ("id", "image", "path", "frame", "width", "height", "label", "group")
+_FIRST = ("id", "image", "volume", "path", "frame", "width", "height", "label", "group")
 
 
 def export(
@@ -45,22 +41,23 @@ def export(
     if format not in FORMATS:
         raise InputError(f"Give the format as graphml, csv or masks, or end {target.name} in .graphml or .csv.")
     one_file = format == "graphml" or format == suffix == "csv"
-    rows = sorted(reading.rows_where(store, where))
+    solids = volumes.volumes(store, where)
+    chosen = Selection(sorted(reading.rows_where(store, where)), [volume.id for volume in solids])
     with _drafted(target, one_file, overwrite) as draft:
         if format == "graphml":
-            _write_graphml(store, rows, paths, draft / target.name)
+            _write_graphml(store, chosen, paths, draft / target.name)
         elif one_file:
-            _write_nodes(store, "Image", rows, paths, draft / target.name)
+            _write_nodes(store, "Image", chosen, paths, draft / target.name)
         else:
-            _write_nodes(store, "Image", rows, paths, draft / "images.csv")
+            _write_nodes(store, "Image", chosen, paths, draft / "images.csv")
+            if solids or (target / "volumes.csv").exists():
+                _write_nodes(store, "Volume", chosen, paths, draft / "volumes.csv")
             if format == "csv":
-                _write_nodes(store, "Region", rows, paths, draft / "regions.csv")
-                columns = "source", "type", "target", "score", "rank"
-                _write_table(draft / "relationships.csv", columns, exporting.edges(store, rows))
+                _write_nodes(store, "Region", chosen, paths, draft / "regions.csv")
+                _write_table(draft / "relationships.csv", exporting.EDGE_COLUMNS, exporting.edges(store, chosen))
             else:
-                columns = "id", "image", "file", "first", "last"
-                _write_table(draft / "masks.csv", columns, _write_masks(store, rows, draft))
-    return len(rows)
+                _write_table(draft / "masks.csv", masks.COLUMNS, masks.write(store, chosen.rows, solids, draft))
+    return len(chosen.rows)
 
 
 @contextlib.contextmanager
@@ -85,46 +82,43 @@ def _drafted(target: Path, one_file: bool, overwrite: bool) -> Iterator[Path]:
         raise InputError(f"Cannot write {target}: {error.strerror}.") from error
 
 
-def _types(store: Store, label: str, rows: Sequence[int], paths: bool) -> dict[str, set[str]]:
+def _types(store: Store, label: str, chosen: Selection, paths: bool) -> dict[str, set[str]]:
     """The properties to export, the id first, each with its Cypher types."""
-    types = {"id": {"STRING"}} | exporting.property_types(store, label, rows)
+    types = {"id": {"STRING"}} | exporting.property_types(store, label, chosen)
     kept = sorted(types)
-    if label == "Image":
-        hidden = set(schema.BOOKKEEPING) - {"added_from"}
+    if label != "Region":
+        hidden = set(schema.BOOKKEEPING) - {"added_from"} if label == "Image" else {"serial", "stamp"}
         kept = [key for key in kept if key not in hidden and (paths or not _PATH_LIKE.search(key))]
     return {key: types[key] for key in (*_FIRST, *kept) if key in kept}
 
 
-def _write_graphml(store: Store, rows: Sequence[int], paths: bool, file: Path) -> None:
-    types = {label: _types(store, label, rows, paths) for label in ("Image", "Region")}
+def _write_graphml(store: Store, chosen: Selection, paths: bool, file: Path) -> None:
+    types = {label: _types(store, label, chosen, paths) for label in ("Image", "Volume", "Region")}
     nodes = (
         (label, dict(zip(keys, values, strict=True)))
         for label, keys in types.items()
-        for values in exporting.nodes(store, label, rows, list(keys))
+        for values in exporting.nodes(store, label, chosen, list(keys))
     )
     with file.open("w", encoding="utf-8") as output:
-        graphml.write(output, types.values(), nodes, exporting.edges(store, rows))
+        graphml.write(output, types.values(), nodes, exporting.edges(store, chosen))
 
 
-def _write_nodes(store: Store, label: str, rows: Sequence[int], paths: bool, file: Path) -> None:
-    types = _types(store, label, rows, paths)
-    values = exporting.nodes(store, label, rows, list(types))
+def _write_nodes(store: Store, label: str, chosen: Selection, paths: bool, file: Path) -> None:
+    types = _types(store, label, chosen, paths)
+    values = exporting.nodes(store, label, chosen, list(types))
     # Only what an analyst has stored, such as a date, needs converting.
     usual = {"STRING", "INTEGER", "FLOAT", "BOOLEAN", "LIST<FLOAT NOT NULL>", "LIST<INTEGER NOT NULL>"}
-    _write_table(file, list(types), values if set().union(*types.values()) <= usual else map(plain, values))
+    if not set().union(*types.values()) <= usual:
+        values = (list(map(_findings, plain(row))) for row in values)
+    _write_table(file, list(types), values)
+
+
+def _findings(value: Any) -> Any:
+    """Several findings in one cell, as a table of labels has them."""
+    several = isinstance(value, list) and value and all(isinstance(each, str) and "|" not in each for each in value)
+    return "|".join(value) if several else value
 
 
 def _write_table(file: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     with file.open("w", encoding="utf-8", newline="") as output:
         write_csv(output, columns, rows)
-
-
-def _write_masks(store: Store, rows: Sequence[int], folder: Path) -> Iterator[list[Any]]:
-    """Write each image's map of deepest regions, and give the range of its values that is each region's mask."""
-    for row in rows:
-        (image,) = reading.at_rows(store, [row])
-        regions, name = Stored(store, image).regions, f"{image.id}.png"
-        labels = regions.labels.astype(np.uint8 if len(regions) <= 256 else np.uint16)
-        Image.fromarray(grid.resample(labels, image.height, image.width)).save(folder / name, compress_level=3)  # type: ignore[arg-type]
-        for number, end in enumerate(regions.end.tolist()):
-            yield [f"{image.id}:{number}", image.id, name, number, end - 1]

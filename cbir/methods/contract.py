@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from hrag import Regions
 
 Box = tuple[float, ...]
+Measures = Mapping[str, Mapping[str, Any]]
+"""The measures of each structure, by its name."""
 
 
 class Features(Protocol):
@@ -34,6 +36,9 @@ class Features(Protocol):
     def column(self, name: str) -> NDArray[Any]: ...
 
     def blob(self, name: str) -> bytes: ...
+
+    def measures(self) -> Measures:
+        """Those of its structures. What is not stored has none."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,9 @@ class Pool(Protocol):
         """A read-only array with one entry for each row. Rows that hold no image are zero."""
 
     def blobs(self, name: str, rows: NDArray[np.intp]) -> list[bytes]: ...
+
+    def measures(self) -> Mapping[int, Measures]:
+        """For each row that has structures."""
 
     def shortlist(self, scores: NDArray[np.floating], count: int) -> NDArray[np.intp]:
         """The `count` permitted rows that score highest, best first; more if the user asked for more results."""

@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 Subject = Literal["image", "volume"]
 """What a feature describes."""
-QueryKind = Literal["image", "mark", "volume"]
-"""What a search is asked with: a whole image, a mark on one, or a whole volume."""
+QueryKind = Literal["image", "mark", "volume", "volume mark"]
+"""What a search is asked with: a whole image, a mark on one, a whole volume, or a 3-D region of one."""
 
 
 class Kept(Enum):

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _FOLDERS = (
     "whole",
     "mark",
+    "volume",
     "pattern",
     "subtree",
 )
@@ -27,7 +28,7 @@ FEATURES: dict[str, Feature] = {each.name: each for module in (basics, *_DECLARE
 METHODS: list[Method] = [each for module in _DECLARED for each in module.METHODS]
 OPTIONS = {name: values for method in METHODS for name, values in method.options.items()}
 
-_QUERIES = {"image": "a whole image", "mark": "a mark", "volume": "a whole volume"}
+_QUERIES = {"image": "a whole image", "mark": "a mark", "volume": "a whole volume", "volume mark": "a 3-D region"}
 
 
 def names(query: QueryKind | None = None) -> list[str]:

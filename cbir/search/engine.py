@@ -2,47 +2,30 @@
 
 import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass
-from numbers import Integral, Real
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cbir import images
 from cbir.errors import InputError
-from cbir.methods import registry
-from cbir.methods.contract import Ranking
-from cbir.search.hits import Hit, Hits, Search
-from cbir.search.pool import ArchivePool, NoneAllowed
-from cbir.search.query import Query, Subject, resolve
-from cbir.store import filters, reading
-from cbir.store.cache import Snapshot, Stale, number
-from cbir.store.pseudonyms import OWNERS
+from cbir.methods import chance, registry
+from cbir.methods.contract import Example, Ranking
+from cbir.search import marks, narrowing, sources
+from cbir.search.hits import Found, Hit, Search, hit_of
+from cbir.search.options import Options
+from cbir.search.pool import ArchivePool, NoneAllowed, VolumePool
+from cbir.search.query import Query, ResolvedQuery, in_volume, resolve
+from cbir.search.results import Hits
+from cbir.settings import Settings
+from cbir.store import reading, volumes, within
+from cbir.store.cache import Snapshot, Stale
 from cbir.store.store import Store
 from cbir.threads import one_thread
 
-MAX_K = 10_000
 MAX_EXAMPLES = 100
 _TRIES = 5
-
-
-@dataclass(frozen=True)
-class Options:
-    k: int = 10
-    method: str | None = None
-    coupling: str | None = None
-    where: filters.Where | None = None
-    other_patients: bool = False
-    per_series: int | None = 1
-    min_score: float = 0.0
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.k, Integral) or not 1 <= self.k <= MAX_K:
-            raise InputError(f"k must be a whole number from 1 to {MAX_K:,}, not {self.k!r}")
-        if not isinstance(self.per_series or 0, Integral) or (self.per_series or 0) < 0:
-            raise InputError(f"per_series must be a whole number, or None or 0 for no limit, not {self.per_series!r}")
-        if not isinstance(self.min_score, Real) or not 0 <= self.min_score <= 1:
-            raise InputError(f"min_score must lie from 0 to 1, not {self.min_score!r}")
+_TIE = 1e-12
+"""Less than any two different scores differ by."""
 
 
 @one_thread()
@@ -50,83 +33,94 @@ def search(store: Store, like: Sequence[Query], unlike: Sequence[Query], options
     if not like or len(like) + len(unlike) > MAX_EXAMPLES:
         raise InputError(f"A search takes at least one example, and at most {MAX_EXAMPLES} with counter-examples.")
     snapshot = store.cache.snapshot()
-    wanted, unwanted = ([resolve(store, snapshot.settings, query) for query in side] for side in (like, unlike))
-    marked = {subject.example.mark is not None for subject in (*wanted, *unwanted)}
-    if len(marked) > 1:
+    flat = options.method not in (None, *registry.names("volume"))
+    examples = [resolve(store, snapshot.settings, query, flat) for query in (*like, *unlike)]
+    if len({each.example.mark is None for each in examples}) > 1:
         raise InputError("Mark every example or none. cbir.Query(image, box=...) gives each its own mark.")
-    method = registry.choose(
-        options.method, "mark" if marked.pop() else "image", snapshot.settings, coupling=options.coupling
-    )
-    shared = Search(store, method, wanted[0])
+    chosen = None if options.within is None else within.chosen(store, options.within)
+    if chosen and chosen.of_regions:
+        examples = _as_regions(store, snapshot.settings, examples, chosen)
+    if len({each.kind for each in examples}) > 1:
+        raise InputError("Some examples are volumes and some are pictures. Give each volume a frame, or only volumes.")
+    method = registry.choose(options.method, examples[0].kind, snapshot.settings, coupling=options.coupling)
+    shared = Search(store, method, examples[: len(like)], examples[len(like) :])
     for _ in range(_TRIES):
         with contextlib.suppress(Stale):
-            return Hits(_find(shared, snapshot, wanted, unwanted, options), shared)
+            return Hits(_find(shared, snapshot, chosen, options), shared)
         snapshot = store.cache.snapshot(verify=True)
     raise Stale
 
 
-def _find(
-    search: Search, snapshot: Snapshot, like: list[Subject], unlike: list[Subject], options: Options
-) -> list[Hit]:
-    store = search.store
-    sieve = reading.sieve(store, options.where) if filters.conditions(options.where) else None
-    allowed = snapshot.alive
-    if options.other_patients:
-        allowed = allowed & ~np.isin(np.arange(len(allowed)), _related(store, snapshot, like))
-    if not allowed.any():
-        return []
-    pool = ArchivePool(store, snapshot, allowed, options.k, options.per_series, sieve)
+def _as_regions(
+    store: Store, settings: Settings, examples: list[ResolvedQuery], chosen: within.Chosen
+) -> list[ResolvedQuery]:
+    """What regions are compared with: a mark on a slice with 3-D ones if there are any, and no mark is all of it."""
+    if examples[0].example.mark is None:
+        examples = [
+            replace(each, example=Example(each.example.features, marks.WHOLE_VOLUME if each.volume else marks.WHOLE))
+            for each in examples
+        ]
+    elif chosen.volume_regions:
+        solid = [each if each.volume else in_volume(store, settings, each) for each in examples]
+        return list(filter(None, solid)) if all(solid) else examples
+    return examples
+
+
+def _find(search: Search, snapshot: Snapshot, chosen: within.Chosen | None, options: Options) -> list[Hit]:
     try:
-        ranking = search.method.rank([each.example for each in like], [each.example for each in unlike], pool)
+        pool = narrowing.pool(search.store, snapshot, search.like, chosen, options)
+        ranking = search.method.rank(*([each.example for each in side] for side in (search.like, search.unlike)), pool)
     except NoneAllowed:
         return []
+    ranking, order = _settled(search, snapshot, pool, ranking)
+    assert ranking.confidences is not None
+    kept = np.flatnonzero((ranking.scores >= options.min_score) & (ranking.confidences >= options.min_confidence))
+    leaders = kept
+    if ranking.boxes is not None:  # A row may come once for each instance.
+        kept = kept[np.argsort(-order[kept], kind="stable")]
+        leaders = kept[np.unique(ranking.rows[kept], return_index=True)[1]]
+    rows = ranking.rows[leaders[pool.best(ranking.rows[leaders], order[leaders], options.k, options.per_series)]]
+    kept = kept[np.isin(ranking.rows[kept], rows)]
+    found: dict[int, list[Found]] = {row: [] for row in rows.tolist()}
+    for n in kept.tolist():
+        box = None if ranking.boxes is None else tuple(ranking.boxes[n].tolist())
+        region = None if ranking.regions is None else int(ranking.regions[n])
+        found[int(ranking.rows[n])].append(Found(float(ranking.scores[n]), float(ranking.confidences[n]), box, region))
+    owners = _owners(search.store, pool, list(found))
+    return [hit_of(search, owner, instances) for owner, instances in zip(owners, found.values(), strict=True)]
+
+
+def _settled(
+    search: Search, snapshot: Snapshot, pool: ArchivePool, ranking: Ranking
+) -> tuple[Ranking, NDArray[np.float64]]:
+    """The ranking with its confidences and the query's copies, and what to order it by.
+
+    Among equal scores, the query itself comes first, and then the others that have its pixels.
+    """
     rows, scores = ranking.rows, np.clip(ranking.scores, 0, 1, dtype=np.float64)
-    order = scores
-    if len(like) == 1 and not unlike and (twins := _twins(snapshot, like[0])).size:
-        if search.method.identical_first:
-            rows, scores = _with_ones(ranking, scores, twins)
-        # Among equal scores, the query's own image comes first, and then the others that have its pixels.
-        order = scores.copy()
-        order[np.isin(rows, twins)] += 1e-12
-        if len(twins) > 1 and (own := _own(store, like[0])):
-            order[rows == own.row] += 1e-12
-    best = pool.best(rows, order, options.k, options.per_series)
-    best = best[scores[best] >= options.min_score]
-    places = [None] * len(best) if ranking.boxes is None else map(tuple, ranking.boxes[best].tolist())
-    found = zip(reading.at_rows(store, rows[best].tolist()), scores[best].tolist(), places, strict=True)
-    return [Hit(**vars(image), score=score, _place=place, search=search) for image, score, place in found]
+    twins = own = np.zeros(0, np.intp)
+    if len(search.like) == 1 and not search.unlike:
+        source = search.like[0].source
+        if isinstance(pool, VolumePool):
+            own = np.flatnonzero([name == search.like[0].id for name in pool.ids])
+        else:
+            twins = sources.twins(snapshot, [source.digest])  # type: ignore[union-attr]
+            own = np.array([source.row]) if isinstance(source, reading.Image) else own
+    if search.method.identical_first and twins.size:
+        others = ~np.isin(rows, twins)
+        rows, scores = np.r_[twins, rows[others]], np.r_[np.ones(len(twins)), scores[others]]
+    confidences = ranking.confidences
+    if confidences is None:
+        candidates = len(pool.ids) if isinstance(pool, VolumePool) else snapshot.state.images
+        confidences = chance.confidence(scores, search.method.chance, candidates)
+    order = scores + _TIE * np.isin(rows, twins) + _TIE * np.isin(rows, own)
+    return replace(ranking, rows=rows, scores=scores, confidences=confidences), order
 
 
-def _with_ones(
-    ranking: Ranking, scores: NDArray[np.float64], twins: NDArray[np.intp]
-) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-    others = ~np.isin(ranking.rows, twins)
-    return np.concatenate([twins, ranking.rows[others]]), np.concatenate([np.ones(len(twins)), scores[others]])
-
-
-def _twins(snapshot: Snapshot, subject: Subject) -> NDArray[np.intp]:
-    """The rows whose pixels are the subject's."""
-    return np.flatnonzero(snapshot.digests == number(subject.image.digest))
-
-
-def _own(store: Store, subject: Subject) -> reading.Image | None:
-    """The stored image that the subject is, if any."""
-    if isinstance(subject.image, reading.Image):
-        return subject.image
-    stored = reading.at_path(store, subject.path, subject.frame) if subject.path else None
-    return stored if stored and stored.digest == subject.image.digest else None
-
-
-def _related(store: Store, snapshot: Snapshot, subjects: list[Subject]) -> list[int]:
-    """The examples' own images, and those of their patients, studies, series and groups."""
-    rows, described = [], []
-    for subject in subjects:
-        twins, own = _twins(snapshot, subject).tolist(), _own(store, subject)
-        # An array or a copy says nothing of its patient, so it is taken for the stored images that have its pixels.
-        selves = [own] if own else reading.at_rows(store, twins)
-        rows += twins
-        described += [image.properties for image in selves]
-        if not own and isinstance(subject.image, images.Picture):
-            described.append(vars(store.pseudonyms.lineage(subject.image.identity)))
-    relations = {key: [each[key] for each in described if each.get(key) is not None] for key in (*OWNERS, "group")}
-    return rows + reading.related_rows(store, relations)
+def _owners(store: Store, pool: ArchivePool, rows: list[int]) -> Sequence[reading.Image | volumes.Volume]:
+    if not isinstance(pool, VolumePool):
+        return reading.at_rows(store, rows)
+    found = volumes.with_ids(store, [pool.ids[row] for row in rows])
+    if len(found) < len(rows):
+        raise Stale
+    return [found[pool.ids[row]] for row in rows]

@@ -1,13 +1,20 @@
-"""The stored images that one search may return, and the best of them."""
+"""The stored images or volumes that one search may return, and the best of them."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cbir.store import reading
+from cbir.methods.contract import Measures
+from cbir.store import arrays, reading, structures, volumes, within
 from cbir.store.cache import Snapshot
 from cbir.store.store import Store
+
+if TYPE_CHECKING:
+    from cbir.methods.volume.stacks import Stack
 
 _SIFTED_SINGLY = 4000
 
@@ -27,10 +34,11 @@ class ArchivePool:
         k: int,
         per_series: int | None,
         sieve: reading.Sieve | None = None,
+        regions: Mapping[int, NDArray[np.intp]] | None = None,
     ) -> None:
         self._store, self._snapshot, self._allowed = store, snapshot, allowed
         self._k, self._per_series, self._sieve = k, per_series, sieve
-        self.regions = None
+        self._series, self.regions = snapshot.series, regions
         if sieve:
             self._allowed, self._sifted = allowed.copy(), np.zeros_like(allowed)
 
@@ -39,6 +47,11 @@ class ArchivePool:
 
     def blobs(self, name: str, rows: NDArray[np.intp]) -> list[bytes]:
         return reading.data(self._store, name, np.asarray(rows).tolist())
+
+    def measures(self) -> Mapping[int, Measures]:
+        measured = structures.measures(self._store.connection, "Image")
+        rows = within.rows_of(self._store, list(measured))[0]
+        return {row: measured[name] for name, row in rows.items() if row < len(self._allowed)}
 
     def shortlist(self, scores: NDArray[np.floating], count: int) -> NDArray[np.intp]:
         """A series may fill only so much of a shortlist that k results are left once each series is cut."""
@@ -63,7 +76,7 @@ class ArchivePool:
                 near = places[keys >= np.partition(keys, -reach)[-reach]]
             passed = near[self._sift(rows[near])]
             ordered = passed[np.lexsort((rows[passed], -scores[passed]))]
-            chosen = ordered[_within_quota(self._snapshot.series[rows[ordered]], quota)][:count]
+            chosen = ordered[_within_quota(self._series[rows[ordered]], quota)][:count]
             if len(chosen) == count or len(near) == len(places):
                 return chosen
             reach *= 8
@@ -77,6 +90,81 @@ class ArchivePool:
             self._allowed[tried] &= np.isin(tried, passing)
             self._sifted[tried] = True
         return self._allowed[rows]
+
+
+@dataclass(frozen=True, eq=False)
+class Catalogue:
+    """The volumes of one snapshot, as rows."""
+
+    ids: list[str]
+    stacks: list[tuple["Stack", NDArray[np.intp]]]
+    columns: dict[str, NDArray[Any]]
+
+    def any_slice(self, flags: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """For each volume, whether any of its slices has the flag."""
+        return np.array([flags[slices].any() for _, slices in self.stacks], bool)
+
+
+_catalogues: WeakKeyDictionary[Snapshot, Catalogue] = WeakKeyDictionary()
+
+
+def catalogue(store: Store, snapshot: Snapshot) -> Catalogue:
+    from cbir.search.volumes import Axes
+
+    if snapshot not in _catalogues:
+        found = Catalogue([], [], {})
+        for volume in volumes.volumes(store):
+            stack, order = Axes(volume.grid).own_stack(volume.planes)
+            rows = np.array(volume.rows, np.intp)[order]
+            if rows.max() < len(snapshot.alive):  # Any other was added after the snapshot.
+                found.ids.append(volume.id)
+                found.stacks.append((stack, rows))
+        _catalogues[snapshot] = found
+    return _catalogues[snapshot]
+
+
+class VolumePool(ArchivePool):
+    """Its rows are those of the snapshot's catalogue of volumes."""
+
+    def __init__(
+        self,
+        store: Store,
+        snapshot: Snapshot,
+        allowed: NDArray[np.bool_],
+        k: int,
+        per_series: int | None,
+        regions: Mapping[int, NDArray[np.intp]] | None = None,
+    ) -> None:
+        super().__init__(store, snapshot, allowed, k, per_series, None, regions)
+        self._catalogue = catalogue(store, snapshot)
+        self._series = snapshot.series[[slices[0] for _, slices in self.stacks]]
+
+    @property
+    def ids(self) -> Sequence[str]:
+        return self._catalogue.ids
+
+    @property
+    def stacks(self) -> Sequence[tuple["Stack", NDArray[np.intp]]]:
+        return self._catalogue.stacks
+
+    @property
+    def permitted(self) -> NDArray[np.bool_]:
+        return self._allowed
+
+    def slice_column(self, name: str) -> NDArray[Any]:
+        return self._snapshot.column(name)
+
+    def column(self, name: str) -> NDArray[Any]:
+        if name not in self._catalogue.columns:
+            self._catalogue.columns[name] = arrays.stack(volumes.data(self._store, name, self.ids))
+        return self._catalogue.columns[name]
+
+    def blobs(self, name: str, rows: NDArray[np.intp]) -> list[bytes]:
+        return volumes.data(self._store, name, [self.ids[row] for row in rows])
+
+    def measures(self) -> Mapping[int, Measures]:
+        measured = structures.measures(self._store.connection, "Volume")
+        return {row: measured[name] for row, name in enumerate(self.ids) if name in measured}
 
 
 def _within_quota(series: NDArray[np.int64], quota: int | None) -> NDArray[np.bool_]:

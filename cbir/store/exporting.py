@@ -1,6 +1,7 @@
-"""Reading the nodes and relationships of a few images at a time, for export."""
+"""Reading the nodes and relationships of a few images or volumes at a time, for export."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from more_itertools import chunked
@@ -8,48 +9,72 @@ from more_itertools import chunked
 from cbir.store.store import Store
 
 _BATCH = 20
-_IMAGES = "UNWIND $rows AS row MATCH (i:Image {serial: row})"
-_NODES = {
-    "Image": f"{_IMAGES} WITH i, i AS n",
-    "Region": f"{_IMAGES} MATCH (n:Region {{image: i.id}})",
+_OWNERS = {
+    "Image": "UNWIND $names AS row MATCH (o:Image {serial: row})",
+    "Volume": "UNWIND $names AS id MATCH (o:Volume {id: id})",
 }
-_WITHIN = f"""{_IMAGES}
-CALL (i) {{
-    MATCH (i)-[:ROOT]->(root) RETURN [i.id, 'ROOT', root.id] AS edge
+_TREES = """
+CALL (o) {{
+    MATCH (o)-[:ROOT]->(root) RETURN [o.id, 'ROOT', root.id] AS edge
     UNION ALL
-    MATCH (a:Region {{image: i.id}})-[e:SON|NEIGHBOR]->(b) RETURN [a.id, type(e), b.id] AS edge
+    MATCH (a:Region {{{key}: o.id}})-[e:SON|NEIGHBOR]->(b) RETURN [a.id, type(e), b.id] AS edge
 }}
 RETURN collect(edge)"""
-_BETWEEN = f"""{_IMAGES} MATCH (i)-[e:SIMILAR]->(near:Image)
-RETURN near.serial, i.id, near.id, e.score, e.rank ORDER BY i.serial, e.rank"""
+_BETWEEN = {
+    "Image": "MATCH (o)-[e:SIMILAR]->(near:Image)",
+    "Volume": "MATCH (o)-[e:SLICE]->(near:Image)",
+}
+_LINKS = "RETURN near.serial, o.id, type(e), near.id, e.score, e.rank, e.index ORDER BY o.serial, e.rank, e.index"
 
-Edge = tuple[str, str, str, float | None, int | None]
-"""A source, a type, a target and, for SIMILAR, a score and a rank."""
+EDGE_COLUMNS = ("source", "type", "target", "score", "rank", "index")
+Edge = tuple[str, str, str, float | None, int | None, int | None]
+"""SIMILAR has a score and a rank, and SLICE an index."""
 
 
-def property_types(store: Store, label: str, rows: Sequence[int]) -> dict[str, set[str]]:
-    """Each property of these images' nodes of a label, with the Cypher types of its values."""
-    query = f"{_NODES[label]} UNWIND keys(n) AS key RETURN DISTINCT key, valueType(n[key])"
+@dataclass(frozen=True)
+class Selection:
+    rows: Sequence[int]
+    """Of the images."""
+    volumes: Sequence[str]
+    """By id."""
+
+    def batches(self, label: str) -> Iterator[tuple[str, list[Any]]]:
+        """The kind and the names of a few owners at a time, whose nodes or regions have a label."""
+        for owner, names in (("Image", self.rows), ("Volume", self.volumes)):
+            if label in (owner, "Region"):
+                yield from ((owner, batch) for batch in chunked(names, _BATCH))
+
+
+def _nodes(owner: str, label: str) -> str:
+    own = f"MATCH (n:Region {{{owner.lower()}: o.id}})" if label == "Region" else "WITH o, o AS n"
+    return f"{_OWNERS[owner]} {own}"
+
+
+def property_types(store: Store, label: str, chosen: Selection) -> dict[str, set[str]]:
+    """Each property of the chosen nodes of a label, with the Cypher types of its values."""
     types: dict[str, set[str]] = {}
-    for batch in chunked(rows, _BATCH):
-        for key, kind in store.connection.rows(query, rows=batch):
+    for owner, names in chosen.batches(label):
+        query = f"{_nodes(owner, label)} UNWIND keys(n) AS key RETURN DISTINCT key, valueType(n[key])"
+        for key, kind in store.connection.rows(query, names=names):
             types.setdefault(key, set()).add(kind.removesuffix(" NOT NULL"))
     return types
 
 
-def nodes(store: Store, label: str, rows: Sequence[int], keys: Sequence[str]) -> Iterator[list[Any]]:
-    """For each of these images' nodes of a label, the values of `keys`. Regions come in preorder."""
-    query = f"""{_NODES[label]} WITH n ORDER BY i.serial, size(n.id), n.id RETURN collect([key IN $keys | n[key]])"""
-    for batch in chunked(rows, _BATCH):
-        yield from store.connection.value(query, rows=batch, keys=keys)
+def nodes(store: Store, label: str, chosen: Selection, keys: Sequence[str]) -> Iterator[list[Any]]:
+    """For each of the chosen nodes of a label, the values of `keys`. Regions come in preorder."""
+    for owner, names in chosen.batches(label):
+        ordered = f"{_nodes(owner, label)} WITH n ORDER BY o.serial, size(n.id), n.id"
+        yield from store.connection.value(f"{ordered} RETURN collect([key IN $keys | n[key]])", names=names, keys=keys)
 
 
-def edges(store: Store, rows: Sequence[int]) -> Iterator[Edge]:
-    """The relationships among these images and their regions."""
-    chosen = set(rows)
-    for batch in chunked(rows, _BATCH):
-        for source, kind, target in store.connection.value(_WITHIN, rows=batch):
-            yield source, kind, target, None, None
-        for row, source, target, score, rank in store.connection.rows(_BETWEEN, rows=batch):
-            if row in chosen:
-                yield source, "SIMILAR", target, score, rank
+def edges(store: Store, chosen: Selection) -> Iterator[Edge]:
+    """The relationships among the chosen images and volumes and their regions."""
+    rows = set(chosen.rows)
+    for owner, names in chosen.batches("Region"):
+        for source, kind, target in store.connection.value(
+            _OWNERS[owner] + _TREES.format(key=owner.lower()), names=names
+        ):
+            yield source, kind, target, None, None, None
+        for row, *edge in store.connection.rows(f"{_OWNERS[owner]} {_BETWEEN[owner]} {_LINKS}", names=names):
+            if row in rows:
+                yield tuple(edge)  # type: ignore[misc]

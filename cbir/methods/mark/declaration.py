@@ -12,10 +12,10 @@ if TYPE_CHECKING:
 
 
 def _comparison(_: "Settings") -> "Comparison":
-    from cbir.methods.contract import Comparison
+    from cbir.methods.contract import Chance, Comparison
     from cbir.methods.mark import ranking
 
-    return Comparison(ranking.rank, ranking.explain, ranking.outline)
+    return Comparison(ranking.rank, ranking.explain, ranking.outline, chance=Chance(0.47, 0.04))
 
 
 FEATURES = [

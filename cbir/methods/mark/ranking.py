@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from cbir.boxes import overlap
 from cbir.methods.contract import Box, Correspondence, Example, Features, Pool, Ranking, combine
-from cbir.methods.mark import Finder, FineMap, Placement, outlines
+from cbir.methods.mark import Finder, FineMap, Placement, chosen, outlines
 from cbir.methods.mark.geometry import Floats
 from cbir.methods.mark.marked import is_piece
 from cbir.methods.mark.outlines import SMALLEST, region_at
@@ -32,6 +32,8 @@ FOR_PIECE = Effort(scanned=2500, aligned=200)
 
 def rank(like: Sequence[Example], unlike: Sequence[Example], pool: Pool) -> Ranking:
     """Find the structure that `like` marks. Counter-examples count against a result only at the place found."""
+    if pool.regions is not None:
+        return chosen.rank(like, unlike, pool, pool.regions)
     wanted, unwanted = [_finder(example) for example in like], [_finder(example) for example in unlike]
     rows, starts = _candidates(like, wanted, pool)
     own = {example.features.blob("fine_map"): finder for example, finder in zip(like, wanted, strict=True)}

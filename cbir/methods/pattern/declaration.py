@@ -22,11 +22,14 @@ def _properties(specimens: "pattern.Pattern", settings: "Settings") -> dict[str,
 
 
 def _comparison(settings: "Settings", coupling: "pattern.Coupling") -> "Comparison":
-    from cbir.methods.contract import Comparison
+    from cbir.methods.contract import Chance, Comparison
     from cbir.methods.pattern import ranking
 
+    pairs = pattern.capacity(settings) ** 2
     return Comparison(
-        partial(ranking.rank, coupling=coupling), partial(ranking.explain, settings=settings, coupling=coupling)
+        partial(ranking.rank, coupling=coupling),
+        partial(ranking.explain, settings=settings, coupling=coupling),
+        chance=Chance(0.668, 0.028) if coupling == "transport" else Chance(0.544 / pairs, 0.008 / pairs),
     )
 
 

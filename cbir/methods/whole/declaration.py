@@ -21,10 +21,11 @@ def _deep_vector(preview: bytes, regions: Any, settings: Any) -> Any:
 
 
 def _comparison(settings: "Settings") -> "Comparison":
-    from cbir.methods.contract import Comparison
+    from cbir.methods.contract import Chance, Comparison
     from cbir.methods.whole import explanation, ranking
 
-    return Comparison(partial(ranking.rank, settings=settings), explanation.explain, identical_first=True)
+    rank = partial(ranking.rank, settings=settings)
+    return Comparison(rank, explanation.explain, identical_first=True, chance=Chance(0.676, 0.022))
 
 
 FEATURES = [

@@ -60,9 +60,18 @@ def test_a_path_an_array_a_file_and_an_id_find_the_same(filled, collection, meth
 
 
 @pytest.mark.parametrize("method", [None, "subtree"])
-def test_an_outside_image_finds_its_kind(filled, method):
-    for kind in phantoms.KINDS:
-        assert {hit.label for hit in filled.search(phantoms.draw(kind, 99)[0], k=4, method=method)} == {kind}
+def test_an_outside_image_finds_its_kind_and_is_surer_of_it_than_of_others(filled, tmp_path, method):
+    queries = {kind: phantoms.draw(kind, 99)[0] for kind in phantoms.KINDS}
+    queries["chest"] = phantoms.write_dicom(
+        tmp_path / "a.dcm", queries["chest"], RescaleSlope=5, RescaleIntercept=-1000
+    )
+    for kind, query in queries.items():
+        hits = filled.search(query, k=24, method=method)
+        assert {hit.label for hit in hits[:4]} == {kind}
+        assert hits[0].confidence > 0.5
+        assert filled.search(query, k=24, method=method, min_confidence=hits[8].confidence) == hits[:9]
+    noise = np.random.default_rng(0).integers(0, 256, (200, 200), np.uint8)
+    assert filled.search(noise, method=method, min_confidence=0.5) == []
 
 
 def test_an_identical_picture_comes_first_with_one(filled):

@@ -1,0 +1,1 @@
+"""The default search for a whole volume: its slices, laid in order along those of another."""

@@ -1,0 +1,49 @@
+"""What this method needs to know of a volume, beyond what every method is given."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cbir.methods.contract import Features, Pool
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """Where parallel slices lie in their volume."""
+
+    axis: int
+    """The upright axis, of (z, y, x), along which they follow each other."""
+    levels: NDArray[np.float64]
+    """The centre of each, rising, in fractions of the volume along that axis."""
+    length: float | None
+    """The volume's size along that axis in mm, if it is known."""
+    direction: NDArray[np.float64] | None
+    """That axis as a unit vector in the patient, if it is known."""
+
+
+class VolumeFeatures(Features, Protocol):
+    @property
+    def axis(self) -> int:
+        """The upright axis along which its own slices were taken."""
+
+    @property
+    def directions(self) -> NDArray[np.float64] | None:
+        """Each upright axis as a unit vector in the patient, if they are known."""
+
+    def sections(self, axis: int, most: int | None) -> tuple[Stack, NDArray[np.float32]]:
+        """Evenly spread slices across an axis that are not blank, and their signatures."""
+
+
+class VolumePool(Pool, Protocol):
+    @property
+    def stacks(self) -> Sequence[tuple[Stack, NDArray[np.intp]]]:
+        """For each row, its slices and their rows in `slice_column`."""
+
+    @property
+    def permitted(self) -> NDArray[np.bool_]:
+        """Which rows may be returned."""
+
+    def slice_column(self, name: str) -> NDArray[Any]: ...
