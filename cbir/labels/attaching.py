@@ -70,13 +70,8 @@ class LabelReport:
     notes: list[str] = field(default_factory=list)
 
 
-def key_column(*_: object) -> None:
-    """Until Archive calls `begin`."""
-
-
-def attach(store: Store, options: Any, on: str | None = None, column: str | None = None) -> LabelReport:
+def attach(store: Store, options: TableOptions) -> LabelReport:
     """Label stored images."""
-    options = options if isinstance(options, TableOptions) else TableOptions(options.path, on, column)
     if not options:
         raise InputError("Give a table, or the levels of folders whose names are labels.")
     report = Labelling(Candidates.stored(store), options).finish()
@@ -87,8 +82,9 @@ def attach(store: Store, options: Any, on: str | None = None, column: str | None
 
 def begin(store: Store, options: TableOptions, files: Iterable[tuple[str, str, str]]) -> "Labelling":
     """Check a table against the files of an add, each as its path, added folder and stamp, and label those stored."""
-    labelling = Labelling(Candidates.covered(store, files), options)
-    labelling.catch_up()
+    candidates = Candidates.covered(store, files)
+    labelling = Labelling(candidates, options)
+    labelling.catch_up(candidates.items)
     return labelling
 
 
@@ -138,20 +134,19 @@ class Labelling:
             self._changed[image_id] = max(count, self._changed.get(image_id, 0))
         annotation.set_properties(transaction, changes)
 
-    def catch_up(self) -> None:
-        """Label the stored images that are still to do."""
-        items = self._candidates.items
-        if stamps := self._candidates.stamps:
-            items = [
-                each for each in annotation.listed(self._store.connection, stamps) if each.stamp == stamps[each.path]
-            ]
+    def catch_up(self, items: Iterable[annotation.Listed]) -> None:
+        """Label those of these images that are stored, and still to do."""
         due = (each for each in items if each.id not in self._changed)
         ids = [each.id for each in due if each.id and any(join.covers(each.id, each.path) for join in self._joins)]
         for batch in chunked(ids, _BATCH):
             graph.write(self._store.connection, partial(self.apply, image_ids=batch))
 
     def finish(self) -> LabelReport:
-        self.catch_up()
+        items = self._candidates.items
+        if stamps := self._candidates.stamps:  # Files that were only moved or saved again are found now.
+            listed = annotation.listed(self._store.connection, stamps)
+            items = [each for each in listed if each.stamp == stamps[each.path]]
+        self.catch_up(items)
         join = self._joins[-1]
         match, rows = join.match, join.table.rows if self._of_table else ()
         doubts = {

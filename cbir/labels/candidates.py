@@ -33,9 +33,13 @@ class Candidates:
 
     @classmethod
     def covered(cls, store: Store, files: Iterable[tuple[str, str, str]]) -> Self:
-        """From each file's path, the folder that it is added from, and its stamp."""
+        """From each file's path, the folder that it is added from, and its stamp, which is empty if unsure."""
         present = {path: (added_from, stamp) for path, added_from, stamp in files}
-        known = (each for each in annotation.listed(store.connection, present) if each.stamp == present[each.path][1])
+        known = (
+            each
+            for each in annotation.listed(store.connection, present)
+            if each.stamp and each.stamp == present[each.path][1]
+        )
         items = [each._replace(added_from=present[each.path][0]) for each in known]
         unchanged = {each.path for each in items}
         items += [Listed(path, added_from) for path, (added_from, _) in present.items() if path not in unchanged]

@@ -1,7 +1,6 @@
 """Changing what is known of stored images: their labels, and what a table adds to their files' own facts."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from cbir.store import graph, patients
@@ -12,8 +11,6 @@ MAX_LABEL_BYTES = 8000
 """`label` and `group` are indexed, and a key of Neo4j's indexes holds a little over this."""
 MODEL = "model"
 """The `label_source` of a label that was suggested, and that no person gave."""
-
-_WITHOUT_DEEP = "MATCH (i:Image)-[:DATA]->(d) WHERE i.serial >= 0 AND coalesce(d.deep_model, '') <> $model"
 
 
 class Listed(NamedTuple):
@@ -81,26 +78,7 @@ def carry_over(transaction: graph.Transaction, old: Mapping[str, Any]) -> None:
         patients.restore(transaction, old["id"], old["patient"], old.get("table_patient"))
 
 
-def rows_without_deep(connection: Connection, model: str) -> list[int]:
-    return connection.value(f"{_WITHOUT_DEEP} RETURN collect(i.serial)", model=model)
-
-
-def set_deep(connection: Connection, vectors: list[tuple[int, bytes]], model: str) -> None:
-    query = (
-        "UNWIND $rows AS row MATCH (:Image {serial: row[0]})-[:DATA]->(d) SET d.deep = row[1], d.deep_model = $model"
-    )
-    graph.write(connection, lambda transaction: transaction.run(query, rows=vectors, model=model))
-
-
-def switch_deep(connection: Connection, model: str | None) -> bool:
-    """Have searches use a deep model, or none. Declines while an image lacks that model's vector."""
-
-    def work(transaction: graph.Transaction) -> bool:
-        if model and transaction.run(f"{_WITHOUT_DEEP} RETURN 1 LIMIT 1", model=model):
-            return False
-        if transaction.state.settings.deep != model:
-            settings = replace(transaction.state.settings, deep=model).to_json()
-            transaction.run("MATCH (a:Archive) SET a.settings = $settings", settings=settings)
-        return True
-
-    return graph.write(connection, work)
+def by_row(connection: Connection, rows: Sequence[int], values: Sequence[str], **parameters: Any) -> list[list[Any]]:
+    """For each image that is still there, its row and then these expressions of the Image `i`."""
+    query = f"UNWIND $rows AS row MATCH (i:Image {{serial: row}}) RETURN collect([row, {', '.join(values)}])"
+    return connection.value(query, rows=list(rows), **parameters)

@@ -52,4 +52,4 @@ def freshness(connection: Connection) -> str:
 
 def _stamp(state: graph.State, count: int, revision: int | None) -> str:
     """Any write may change a group, so links that depend on groups hold for one revision only."""
-    return f"{count} links, {state.images} images of {state.serials}, model {state.settings.deep}, revision {revision}"
+    return f"{count} links, {state.images} images of {state.serials}, models {state.models}, revision {revision}"

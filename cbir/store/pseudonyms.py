@@ -6,7 +6,7 @@ import re
 import secrets
 import unicodedata
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -38,7 +38,6 @@ class Person:
 class Lineage:
     """The pseudonyms of an image. Each depends on those above it, so a reused UID never joins two patients."""
 
-    __slots__ = ("__dict__", "owners_for", "person")
     patient: str | None
     study: str | None
     series: str | None
@@ -46,7 +45,7 @@ class Lineage:
     """For each of the three, the keyed hash of its id alone, which is how people and their tables name it."""
     aliases: list[str]
     person: Person | None
-    owners_for: Callable[[str], tuple[str | None, ...]]
+    owners_for: Callable[[str], tuple[str | None, ...]] = field(repr=False, compare=False)
     """The three pseudonyms, should the patient be known by another."""
 
 
@@ -86,8 +85,8 @@ class Pseudonyms:
             return None
         issued = self.issued(identity.issuer, identity.patient)
         said = (
-            _spelling(getattr(identity, "name", None) or ""),
-            re.sub(r"\D", "", getattr(identity, "birth_date", None) or ""),
+            _spelling(identity.name or ""),
+            re.sub(r"\D", "", identity.birth_date or ""),
         )
         name, birth = (_sign(self._key, "person", issued, text) if text else None for text in said)
         return Person(issued, name, birth, _sign(self._key, "patient", issued, name, birth))

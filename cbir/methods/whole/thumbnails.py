@@ -1,4 +1,6 @@
-"""A picture without its flat borders at 32 x 32 pixels, small enough for an audit to hold every image's at once."""
+"""A picture at 32 x 32 pixels, whole and without its flat borders. An audit holds every image's at once."""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,15 +12,23 @@ _TRIM = 24, 4
 _STEPS = 2**16 - 1
 
 
+class Thumbnails(NamedTuple):
+    """Those of several images."""
+
+    whole: NDArray[np.uint8]
+    trimmed: NDArray[np.uint8]
+    frames: NDArray[np.float64]
+    """The left, top, right and bottom of what `trimmed` shows, as fractions."""
+
+
 def thumbnail(grey: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """Its pixels, and then the frame that they show."""
-    frame = framing.trimmed(grey, *_TRIM)
-    pixels = framing.resample(grey, frame, SIDE, SIDE).astype(np.uint8)
-    fractions = np.rint(np.divide(frame, grey.shape[::-1] * 2) * _STEPS).astype("<u2")
+    """The bytes of both pictures, and then of the frame."""
+    frames = (0, 0, *grey.shape[::-1]), framing.trimmed(grey, *_TRIM)
+    pixels = np.array([framing.resample(grey, frame, SIDE, SIDE) for frame in frames], np.uint8)  # type: ignore[arg-type]
+    fractions = np.rint(np.divide(frames[1], grey.shape[::-1] * 2) * _STEPS).astype("<u2")
     return np.concatenate([pixels.ravel(), fractions.view(np.uint8)])
 
 
-def unpack(rows: NDArray[np.uint8]) -> tuple[NDArray[np.uint8], NDArray[np.float64]]:
-    """For a stack of thumbnails, the pictures, and their frames' left, top, right and bottom as fractions."""
-    pixels = np.ascontiguousarray(rows[:, : SIDE**2]).reshape(-1, SIDE, SIDE)
-    return pixels, np.ascontiguousarray(rows[:, SIDE**2 :]).view("<u2") / _STEPS
+def unpack(rows: NDArray[np.uint8]) -> Thumbnails:
+    whole, trimmed, frames = (part.copy() for part in np.split(rows, [SIDE**2, 2 * SIDE**2], axis=1))
+    return Thumbnails(whole.reshape(-1, SIDE, SIDE), trimmed.reshape(-1, SIDE, SIDE), frames.view("<u2") / _STEPS)
