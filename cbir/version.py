@@ -1,1 +1,1 @@
-__version__ = "0.2.0"
+from hrag.version import __version__ as __version__
