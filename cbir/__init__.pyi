@@ -31,10 +31,11 @@ from .maintenance import restore as restore
 from .maintenance import stop as stop
 from .maintenance import upgrade as upgrade
 from .search.hits import Hit as Hit
-from .search.hits import Hits as Hits
+from .search.hits import Instance as Instance
 from .search.hits import Part as Part
 from .search.query import Query as Query
-from .search.stored import Region as Region
+from .search.regions import Region as Region
+from .search.results import Hits as Hits
 from .settings import Settings as Settings
 from .store.files import Replaced as Replaced
 from .store.filters import Where as Where

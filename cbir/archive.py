@@ -205,27 +205,31 @@ class Archive:
         region: str | int | cbir.Region | None = None,
         unlike: Any = (),
         where: cbir.Where | None = None,
+        within: str | None = None,
         other_patients: bool = False,
         per_series: int | None = 1,
+        min_confidence: float = 0.0,
         min_score: float = 0.0,
         coupling: str | None = None,
     ) -> cbir.Hits:
-        """Find the images that are most like an example, best first. With a mark, find where that structure is.
+        """Find the images or volumes most like an example, best first. With a mark, find where that structure is.
 
         Args:
             query: A path, an array, an id, or a list of such examples. `frame` and the mark belong to the first: wrap
-                any other in a `Query` to give it its own.
+                any other in a `Query` to give it its own. A volume's file, folder or id finds whole volumes.
             k: The number of hits.
             method: None for the best search, or the name of another, such as "pattern" or "subtree".
-            frame: Which frame of a file.
+            frame: One frame of a file, or one slice of a volume, to search with as a picture.
             box: A mark as (left, top, right, bottom), in the file's pixels.
             point: A mark as (x, y): the region under it.
             mask: A mark as an array or a picture file.
             region: A mark as a stored region, its id or its number.
             unlike: Counter-examples.
             where: Keeps images whose properties have a value, one of a list, or one in a range `(low, high)`.
+            within: A Cypher query. Only the images, volumes or regions that it returns are ranked.
             other_patients: Leaves out the examples' patients and groups.
             per_series: The most hits from one series, or None for no limit.
+            min_confidence: Drops hits that are less sure. Below 0.5, a hit may well be chance.
             min_score: Drops hits that score less.
             coupling: For the pattern method, "all" or "transport".
 
@@ -234,9 +238,10 @@ class Archive:
             ['knee', 'knee', 'knee']
         """
         from cbir.search import engine
+        from cbir.search.options import Options
         from cbir.search.query import examples
 
-        options = engine.Options(k, method, coupling, where, other_patients, per_series, min_score)
+        options = Options(k, method, coupling, where, other_patients, per_series, min_score, within, min_confidence)
         like = examples(query, frame=frame, box=box, point=point, mask=mask, region=region)
         return engine.search(self._store, like, examples(() if unlike is None else unlike), options)
 
@@ -341,32 +346,73 @@ class Archive:
         return reading.data(self._store, "preview", [self.image(image_id).row])[0]
 
     def regions(self, image_id: str) -> list[cbir.Region]:
-        """List an image's regions in preorder, the root first.
+        """List an image's regions, or a volume's 3-D regions, in preorder, the root first.
 
         Args:
-            image_id: The image's id.
+            image_id: The id of an image or a volume.
 
         Example:
             >>> archive.regions(image_id)[0].box
             (0, 0, 300, 240)
         """
-        from cbir.search import stored
+        from cbir.search import regions
 
-        return stored.regions(self._store, image_id)
+        return regions.regions(self._store, image_id)
 
-    def hierarchy(self, image_id: str) -> hrag.Regions:
-        """Give the same regions as arrays, on the upright working grid of at most 256 pixels a side.
+    def region_at(self, image_id: str, point: ArrayLike, *, frame: int | None = None) -> cbir.Region:
+        """Give the region that a click most likely means. In a volume, it is a 3-D region.
 
         Args:
-            image_id: The image's id.
+            image_id: The id of an image or a volume.
+            point: (x, y) in a picture or a slice, or three indices into a volume's array.
+            frame: The slice of a volume on which (x, y) lies.
+
+        Example:
+            >>> bool(archive.region_at(image_id, (150, 120)).mask()[120, 150])
+            True
+        """
+        from cbir.search import regions
+
+        return regions.region_at(self._store, image_id, point, frame)
+
+    def hierarchy(self, image_id: str) -> hrag.Regions:
+        """Give the same regions as arrays, on the upright working grid: for a picture, at most 256 pixels a side.
+
+        Args:
+            image_id: The id of an image or a volume.
 
         Example:
             >>> archive.hierarchy(image_id).shape
             (205, 256)
         """
-        from cbir.search import stored
+        from cbir.search import regions
 
-        return stored.Stored(self._store, self.image(image_id)).regions
+        return regions.named(self._store, image_id).regions
+
+    def draw(
+        self,
+        image_id: str,
+        *,
+        frame: int | None = None,
+        patterns: bool = False,
+        criterion: str | None = None,
+        features: str | None = None,
+    ) -> Any:
+        """Draw an image's regions at several scales, or a volume in three planes and as a sheet, as a Pillow image.
+
+        Args:
+            image_id: The id of an image or a volume.
+            frame: One slice of a volume, to draw as an image.
+            patterns: Draws the image's specimens and their 3-D projection instead.
+            criterion: Draws a full tree that is merged so, as by `hrag.build`.
+            features: Draws a full tree on these, as by `hrag.build`.
+
+        Example:
+            >>> archive.draw(image_id).save("regions.png")
+        """
+        from cbir.search import showing
+
+        return showing.stored(self._store, image_id, frame, patterns, criterion=criterion, features=features)
 
     def cypher(
         self,
