@@ -32,7 +32,7 @@ FEATURES = [
     Feature("signature", Kept.COLUMN, ("grey",), lambda grey: whole.describe(grey), model=MODEL),
     Feature("vector", Kept.LIST, ("signature",), methodcaller("tolist")),
     Feature("fingerprint", Kept.COLUMN, ("grey",), lambda grey: whole.fingerprint(grey)),
-    Feature("thumbnail", Kept.COLUMN, ("grey",), lambda grey: whole.thumbnail(grey)),
+    Feature("thumbnail", Kept.COLUMN, ("grey",), lambda grey: whole.thumbnail(grey), revision=2),
     Feature("deep", Kept.COLUMN, ("preview", "hierarchy", "settings"), _deep_vector, model=DEEP_HEAD, switch="deep"),
 ]
 METHODS = [Method("default", "image", "Best available", _comparison)]
