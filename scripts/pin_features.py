@@ -24,7 +24,7 @@ _PROJECTIONS = 6
 # What a codec packs is compared as it is unpacked, so that a new release of the codec is no new version.
 _UNPACKED = {
     "preview": lambda blob, shape: images.grey_of(blob, shape),
-    "values": voxels.unpack_values,
+    "values": lambda blob, _: voxels.unpack_values(blob),
     "regions": lambda blob, _: hrag.Regions.from_bytes(blob).area ** 0.5,
     "fine_map": lambda blob, _: {name: getattr(mark.FineMap(blob), name) for name in ("grey", "detail", "boxes")},
 }
