@@ -15,11 +15,7 @@ _MODULES = demo, adding, labelling, searching, serving, graph, curating, archive
 
 cbir = click.Group(
     "cbir",
-    [
-        command
-        for module in (demo, adding, labelling, searching, serving, graph, curating, archives)
-        for command in module.COMMANDS
-    ],
+    [command for module in _MODULES for command in module.COMMANDS],
     help="Search medical images by what they show. Start with `cbir demo`.",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
