@@ -73,6 +73,8 @@ class Opened:
 
 def is_zip(path: Name) -> bool:
     """Whether a file is a ZIP file, and no office document."""
+    if not os.path.isfile(path):  # noqa: PTH113
+        return False
     try:
         with Path(path).open("rb") as file:
             if file.read(4) != b"PK\x03\x04":
@@ -107,6 +109,8 @@ def open_file(path: Name) -> BinaryIO:
         raise UnreadableError("a folder, not a file" if path.is_dir() else "not a regular file")
     found = None if path.exists() else _entry(path)
     if found is None:
+        if not path.exists() and any(map(is_zip, path.parents)):
+            raise UnreadableError("there is no such file in the ZIP file")
         return path.open("rb")
     container, entry = found
     if entry.flag_bits & _ENCRYPTED:
@@ -123,7 +127,7 @@ def open_file(path: Name) -> BinaryIO:
 def main_file(path: Name) -> str:
     """The header that stands for a file of bare voxels, such as x.hdr for x.img, or else the path itself."""
     path = os.fspath(path)
-    stem, suffix = os.path.splitext(path.removesuffix(".gz"))  # noqa: PTH122 (called for each file of a walk)
+    stem, suffix = os.path.splitext(path.removesuffix(".gz").removesuffix(".bz2"))  # noqa: PTH122 (quicker)
     for other in _HEADER_SUFFIXES.get(suffix.lower(), ()):
         header = stem + (other.upper() if suffix.isupper() else other)
         for name in (header, f"{header}.gz"):

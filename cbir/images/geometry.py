@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -65,8 +65,10 @@ class Place:
 
     @classmethod
     def from_json(cls, text: str) -> Self:
-        fields = {key: tuple(value) if isinstance(value, list) else value for key, value in json.loads(text).items()}
-        return cls(**fields | {"turn": Turn.parse(fields.get("turn", "+0+1+2"))})
+        fields: dict[str, Any] = json.loads(text)
+        fields |= {key: tuple(value) for key, value in fields.items() if isinstance(value, list)}
+        fields["turn"] = Turn.parse(fields.get("turn", "+0+1+2"))
+        return cls(**fields)
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,12 +152,13 @@ def find_volumes(places: Sequence[Place | None], contents: Sequence[Hashable] | 
 
 
 def _grids(frames: list[_Frame]) -> list[list[_Frame]]:
-    """The frames of one kind, size, spacing and direction."""
+    """The frames of one kind, size, spacing and direction, and of one array if their files store arrays."""
     grids: dict[Hashable, list[tuple[np.ndarray, list[_Frame]]]] = defaultdict(list)
     for frame in frames:
         place = frame.place
         steps = np.array([place.down, place.across])
-        known = grids[place.kind, place.shape, place.measured, place.oriented]
+        array = place.number if place.count else None
+        known = grids[place.kind, array, place.shape, place.measured, place.oriented]
         tolerance = _SAME_GRID * np.abs(steps).max()
         grid = next((grid for other, grid in known if np.abs(steps - other).max() <= tolerance), None)
         if grid is None:
@@ -236,13 +239,11 @@ def _moments(positions: _Positions) -> Iterator[list[_Frame]]:
 
 def _partings(positions: _Positions) -> Iterator[list[dict[int, list[_Frame]]]]:
     """For each value that might tell moments apart, the frames at each position that have each of its values."""
-    first = positions[0][0].place
-    for field_number in range(-1 if first.count else 0, len(first.moment)):
+    for which in range(len(positions[0][0].place.moment)):
         parts: dict[float, dict[int, list[_Frame]]] = defaultdict(lambda: defaultdict(list))
         for position, frames in enumerate(positions):
             for frame in frames:
-                values = dict(enumerate((frame.place.number, *frame.place.moment), -1))
-                parts[values.get(field_number) or 0][position].append(frame)
+                parts[frame.place.moment[which] or 0][position].append(frame)
         yield [parts[value] for value in sorted(parts)]
 
 

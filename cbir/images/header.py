@@ -56,8 +56,8 @@ class Header:
     """Orders the files of one series: the instance number, or else the slice's position in mm."""
     hounsfield: bool | None = None
     """Whether its values are Hounsfield units, or None if only they can tell."""
-    loop: bool = False
-    """Whether its frames share a grey scale even if they have no place."""
+    shares_scale: bool = False
+    """Whether its frames share a grey scale, with each other or with their series, even if they have no place."""
     places: tuple[Place | None, ...] = field(default=(), repr=False)
     """Where each frame lies, or None for one that can be in no volume."""
 

@@ -8,7 +8,7 @@ Window = tuple[float, float]
 
 AIR = -1024
 """Anything lower only pads the frame."""
-_CURVE = ((-1000, 0), (-160, 40), (-20, 90), (100, 170), (240, 225), (1200, 255))
+_CURVE = ((-1000, 0), (-160, 40), (-20, 88), (100, 168), (240, 218), (1500, 255))
 """Hounsfield units and their grey. Soft tissue takes most of the range, and lung and bone keep some."""
 _LEAST_AIR, _LEAST_TISSUE = 0.02, 0.005
 _PROBES = 96
@@ -50,4 +50,5 @@ def shown(values: np.ndarray, window: Window | None) -> np.ndarray:
 @lru_cache(maxsize=4)
 def _table(window: Window | None) -> np.ndarray:
     knots = ((window[0] - window[1] / 2, 0), (window[0] + window[1] / 2, 255)) if window else _CURVE
-    return (257 * np.interp(np.arange(65536) + AIR, *zip(*knots, strict=True))).round().astype(np.uint16)
+    at, grey = np.transpose(knots)
+    return (257 * np.interp(np.arange(65536) + AIR, at, grey)).round().astype(np.uint16)

@@ -38,10 +38,10 @@ def is_label_map(slices: Sequence[np.ndarray], named_so: bool, volume: bool) -> 
         pixels = pixels.max(axis=2) if pixels.ndim == 3 else pixels
         for before, after in ((pixels[:, :-1], pixels[:, 1:]), (pixels[:-1], pixels[1:])):
             steps = (after.astype(np.int32) - before)[(before > 0) & (after > 0)]
-            filled += np.count_nonzero(pixels)
-            same += np.count_nonzero(steps == 0)
-            changes += np.count_nonzero(steps)
-            creeps += np.count_nonzero(np.abs(steps) == 1)
+            filled += int(np.count_nonzero(pixels))
+            same += int(np.count_nonzero(steps == 0))
+            changes += int(np.count_nonzero(steps))
+            creeps += int(np.count_nonzero(np.abs(steps) == 1))
         if changes > same + 1000 or len(levels := np.unique(pixels[pixels > 0])) > _MOST_LABELS:
             return False
         labels.update(levels.tolist())

@@ -78,7 +78,7 @@ def grey_scales(files: Sequence[tuple[Source, Header]]) -> list[Scale | None]:
     for n, (_, header) in enumerate(files):
         kinds = {_group(header, place) for place in header.places}
         if len(kinds) == 1 and None not in kinds and not header.hounsfield:
-            groups[kinds.pop() if any(header.places) else n].append(n)
+            groups[kinds.pop() if any(header.places) or header.frames == 1 else n].append(n)
     scales: list[Scale | None] = [None] * len(files)
     for members in groups.values():
         frames = [(n, frame) for n in members for frame in range(files[n][1].frames)]
@@ -95,7 +95,9 @@ def grey_scales(files: Sequence[tuple[Source, Header]]) -> list[Scale | None]:
 
 def _group(header: Header, place: Place | None) -> Hashable:
     """What the frames that share a scale have in common, or None for a frame that shares none."""
-    return (place.kind, place.shape) if place else "loop" if header.loop else None
+    if place:
+        return place.kind, place.shape
+    return (None, (header.height, header.width)) if header.shares_scale else None
 
 
 def _own_scale(kind: str, reader: Reader, group: Hashable, named_as_mask: bool) -> Scale | None:

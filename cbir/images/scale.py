@@ -22,6 +22,7 @@ SAMPLED = 32
 _SURE = 3
 """So many slices that look like CT settle it."""
 _SIDE = 256
+_MOST_HELD = 64 << 20
 _EMPTY, _BRIGHTEST = 1 / 20, 4
 """A slice with this share of the widest range is empty. White is at most this many times the others' usual range."""
 
@@ -65,8 +66,8 @@ def sample(places: Sequence[Place | None]) -> list[int]:
 
 def measure(frames: Iterable[Frame], count: int, named_as_mask: bool = False) -> Scale | None:
     """The scale of `count` frames, or None if they are all blank. It stops early where it can."""
-    limits, patches, like_ct = [], [], 0
-    may_be_labels = True
+    limits, like_ct, may_be_labels = [], 0, True
+    patches: list[np.ndarray] = []
     for frame in frames:
         stored = samples.tidy(frame.stored)
         if frame.labels:
@@ -77,7 +78,7 @@ def measure(frames: Iterable[Frame], count: int, named_as_mask: bool = False) ->
         if frame.hounsfield or like_ct >= min(_SURE, math.ceil(count / 4)):
             return Scale(hounsfield=True)
         may_be_labels &= frame.labels is None and frame.rescale == (1, 0) and stored.dtype.kind in "ui"
-        patches += [stored] if may_be_labels and len(patches) * stored.nbytes < 64 << 20 else []
+        patches += [stored] if may_be_labels and len(patches) * stored.nbytes < _MOST_HELD else []
         light = samples.summable(samples.luminance(stored))
         ends = stretch_limits(area_sums(light, fit(light.shape, (1, 1), _SIDE)) / light.size)
         limits.append(sorted(end * frame.rescale[0] + frame.rescale[1] for end in ends))

@@ -1,11 +1,16 @@
 """NumPy's own files. Only the header is parsed, so nothing is ever unpickled."""
 
+import io
+import math
+
+import numpy as np
 from numpy.lib import format as npy
 
 from cbir.errors import UnreadableError
 from cbir.images.arrays.slicing import Array, Slices, with_samples
 from cbir.images.files import Opened
-from cbir.images.turn import Turn
+
+_MOST_HELD = 512 << 20
 
 
 def open_reader(source: Opened) -> Slices:
@@ -17,23 +22,26 @@ def open_reader(source: Opened) -> Slices:
     if dtype.kind not in "buifc" or not 2 <= len(shape) <= 4:
         raise UnreadableError(f"a NumPy array of {dtype} with the shape {shape}, which is no picture or volume")
     colour = len(shape) > 2 and shape[-1] in (3, 4) and min(shape[-3:-1]) > 4
-    if by_column and (colour or len(shape) == 4):
-        raise UnreadableError("a NumPy array in Fortran order; save numpy.ascontiguousarray of it")
+    stream, offset = file, file.tell()
+    if by_column:  # Rare, and a slice is then strewn over the whole file.
+        if math.prod(shape) * dtype.itemsize > _MOST_HELD:
+            raise UnreadableError(
+                f"a NumPy array in Fortran order, past the limit of {_MOST_HELD >> 20} MB; save it in C order"
+            )
+        file.seek(0)
+        stream, offset = io.BytesIO(npy.read_array(file, allow_pickle=False).tobytes("C")), 0
     if colour:
         shape, dtype = shape[:-1], with_samples(dtype, shape[-1])
-    # The last axis runs along the rows, and the one before it down the columns.
-    axes = (*range(len(shape))[::-1], 2)[:3] if by_column else (0, 1, 2)
     return Slices(
         Array(
-            stream=file,
-            offset=file.tell(),
-            shape=shape if by_column else shape[::-1],
+            stream=stream,
+            offset=offset,
+            shape=shape[::-1],
             dtype=dtype,
-            affine=Turn(axes, (False,) * 3).matrix((1, 1, 1)),
+            affine=np.eye(4),
             measured=False,
             oriented=False,
             compressed=source.compressed,
-            reversed_axes=not by_column,
-            bare=True,
+            reversed_axes=True,
         )
     )

@@ -44,8 +44,6 @@ class Array:
     slice_axis: int | None = None
     reversed_axes: bool = False
     """Whether the format's library gives the array with its slowest axis first."""
-    bare: bool = False
-    """Whether its axes mean nothing, so that a slice is shown as the array has it."""
     colour: bool = True
     """Whether a voxel's samples are colours."""
     labels: bool = False
@@ -89,8 +87,8 @@ class Slices:
         directions = array.affine[:3, :3].T
         self._axis = axis = _slice_axis(array, shape)
         first, second = (other for other in range(3) if other != axis)
-        if array.bare:
-            self._turn = Turn((1, 0) if array.reversed_axes else (0, 1))
+        if array.reversed_axes and not array.oriented:  # Its axes mean nothing, so it is shown as NumPy holds it.
+            self._turn = Turn((1, 0))
         else:
             self._turn = upright_turn(directions[first], directions[second])
         to_stack = Turn((axis, *self._turn.order((first, second))), (False, *self._turn.flips))
@@ -98,20 +96,22 @@ class Slices:
         through, down, across, origin = (array.affine @ to_stack.matrix(shape))[:3].T.round(8) + 0.0
         self._slab: tuple[tuple[int, int], np.ndarray] | None = None
 
-        self._spacing = plausible(math.hypot(*across), math.hypot(*down)) if array.measured else None
+        self._spacing = plausible(_length(across), _length(down)) if array.measured else None
         metadata: Metadata = {}
         if array.oriented:
             metadata["plane"] = plane_of(down, across) or "oblique"
         if self._spacing and count > 1:
-            metadata["slice_thickness"] = round(math.hypot(*through), 6)
+            metadata["slice_thickness"] = _length(through)
         self.header = Header(count * self._stored_volumes * self._samples, width, height, metadata)
         check_size(shape[0], shape[1])
         end = array.offset + math.prod(array.shape) * array.dtype.itemsize
         if not array.compressed and end > array.stream.seek(0, io.SEEK_END):
             raise UnreadableError(CUT_SHORT)
         self._first = Place(
-            (height, width),
-            *(tuple(vector.tolist()) for vector in (origin, down, across)),
+            shape=(height, width),
+            origin=tuple(origin.tolist()),
+            down=tuple(down.tolist()),
+            across=tuple(across.tolist()),
             measured=self._spacing is not None,
             oriented=array.oriented,
             count=count,
@@ -164,6 +164,11 @@ class Slices:
         if len(data) < size:
             raise UnreadableError(CUT_SHORT)
         return np.frombuffer(data, array.dtype).reshape(height, width).T
+
+
+def _length(step: np.ndarray) -> float:
+    """To six digits, which undoes the rounding of a header's single precision."""
+    return float(f"{math.hypot(*step):.6g}")
 
 
 def _slice_axis(array: Array, counts: tuple[int, ...]) -> int:

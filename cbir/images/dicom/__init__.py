@@ -31,7 +31,7 @@ class Reader:
             identity=safe.identity(tags),
             position=safe.position(tags),
             hounsfield=display.is_hounsfield(tags),
-            loop=frames > 1 and not any(map(tags.values, _OWN_DISPLAY)),
+            shares_scale=placing.is_section(tags) or (frames > 1 and not any(map(tags.values, _OWN_DISPLAY))),
         )
         self._stored = lru_cache(maxsize=1)(PixelData(self.dataset, element, frames).frame)
 

@@ -81,6 +81,11 @@ def is_localizer(tags: Attributes) -> bool:
     return not _SURVEYS.isdisjoint(_types(tags))
 
 
+def is_section(tags: Attributes) -> bool:
+    """Whether a frame is a slice of CT, MR or PET."""
+    return tags.code("Modality") in _SECTIONS and not is_localizer(tags)
+
+
 def place(tags: Attributes, frame: int, frames: int) -> Place | None:
     """Where a frame lies, unless it can be no slice of a volume."""
     if is_localizer(tags) or _TIMED.intersection(tags.values("FrameIncrementPointer")):

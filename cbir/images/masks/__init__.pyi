@@ -3,7 +3,6 @@ from .grids import Flat as Flat
 from .grids import Target as Target
 from .nifti import write_nifti as write_nifti
 from .opening import open_outlines as open_outlines
-from .opening import union as union
 from .outlines import Outlines as Outlines
 from .outlines import Segment as Segment
 from .pictures import write_png as write_png

@@ -53,7 +53,7 @@ class Grid:
         affine, shape, place = np.eye(4), (1, *target.shape), target.place
         if place is None:
             width, height = target.spacing or (1.0, 1.0)
-            affine[:3, :3] = [[0, 0, width], [0, height, 0], [1, 0, 0]]
+            affine[:3, :3] = np.diag([width, height, 1.0])[:, ::-1]
             return cls(shape, affine, measured=target.spacing is not None, flat=True)
         through = place.through or normal_of(place.across, place.down)
         affine[:3] = np.array([through, place.down, place.across, place.origin]).T

@@ -160,7 +160,7 @@ def _values(layer: np.ndarray) -> list[int]:
 
 
 def _slicer_labels(fields: dict[str, str]) -> list[Label]:
-    labels = []
+    labels: list[Label] = []
     while f"{(key := f'Segment{len(labels)}_')}ID" in fields:
         # Before it had layers, Slicer gave each segment a volume of its own.
         value, layer = int(fields.get(f"{key}LabelValue", 1)), int(fields.get(f"{key}Layer", len(labels)))

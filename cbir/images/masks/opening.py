@@ -3,11 +3,8 @@
 import os
 from contextlib import ExitStack
 
-import numpy as np
-
 from cbir.errors import UnreadableError
 from cbir.images import files, formats
-from cbir.images.masks.grids import Target
 from cbir.images.masks.outlines import Outlines
 from cbir.images.quiet import quietly
 
@@ -18,11 +15,6 @@ def open_outlines(path: files.Name) -> Outlines:
         return _open(os.fspath(path))
     except UnreadableError as error:
         raise UnreadableError(f"{path} cannot be used as outlines: {error}") from None
-
-
-def union(path: files.Name, target: Target) -> np.ndarray:
-    """All that a file marks, on the target's grid."""
-    return open_outlines(path).union(target)
 
 
 def _open(path: str) -> Outlines:

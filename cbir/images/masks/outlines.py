@@ -75,16 +75,17 @@ class Outlines:
             by_model = any(label.model_labelled for label in (first, *others))
             yield Segment(name, grid.unstack(mask), first.code, by_model, first.value)
 
-    def union(self, target: Target) -> np.ndarray:
-        """All that the file marks."""
+    def union(self, target: Target, source: str | None = None) -> Segment:
+        """All that the file marks, without a name."""
         grid = Grid.of(target)
-        labels, paint = self._prepare(grid, None, False)
+        labels, paint = self._prepare(grid, source, False)
         mask = np.zeros(grid.shape, bool)
         for label in labels:
             mask |= paint(label)
-        return grid.unstack(mask)
+        code = labels[0].code if len(labels) == 1 else None
+        return Segment("", grid.unstack(mask), code, any(label.model_labelled for label in labels))
 
-    def _prepare(self, grid: "Grid", source: str | None, by_value: bool) -> tuple[list[Label], Painter]:
+    def _prepare(self, grid: Grid, source: str | None, by_value: bool) -> tuple[list[Label], Painter]:
         raise NotImplementedError
 
     def _chosen(self, labels: list[Label], names: Names) -> Iterator[Label]:

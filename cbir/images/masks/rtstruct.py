@@ -14,8 +14,8 @@ from cbir.images.masks.seg import code_of, referenced
 _CLOSED = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR")
 _LEVEL = 0.25
 """By what share of a step a contour may be out of its slice's plane."""
-_BEYOND = 2
-"""By how many pixels a contour may pass the image's edge, as that of a body or a couch does."""
+_EQUIPMENT = ("SUPPORT", "FIXATION", "BOLUS")
+"""These kinds of structure, such as the couch, may lie beyond the image."""
 _CONTOUR_DATA = 0x30060050
 
 
@@ -44,6 +44,7 @@ class StructureSet(Outlines):
             for item in tags.items("StructureSetROISequence")
             if (number := item.number("ROINumber")) is not None and number in self._contours
         ]
+        self._equipment = {n for n, item in observed.items() if item.code("RTROIInterpretedType") in _EQUIPMENT}
         path = ("ReferencedFrameOfReferenceSequence", "RTReferencedStudySequence", "RTReferencedSeriesSequence")
         self.series = referenced(tags, *path, "SeriesInstanceUID")
         self.instances = list(dict.fromkeys(instances))
@@ -54,20 +55,20 @@ class StructureSet(Outlines):
         low, high = grid.bounds[:, 0]
         if placed and not any(low <= each[0, 0] <= high for contours in placed.values() for each in contours):
             raise InputError(f"no contour of the RTSTRUCT lies in the image; {ELSEWHERE}")
-        return self._labels, lambda label: _paint(placed[label.value], grid, label.name)
+        return self._labels, lambda label: _paint(placed[label.value], grid, label.name, label.value in self._equipment)
 
 
-def _paint(contours: list[np.ndarray], grid: Grid, name: str) -> np.ndarray:
-    low, high = grid.bounds + np.array([[0, -_BEYOND, -_BEYOND], [0, _BEYOND, _BEYOND]])
+def _paint(contours: list[np.ndarray], grid: Grid, name: str, is_equipment: bool) -> np.ndarray:
+    low, high = grid.bounds
     planes: dict[int, dict[float, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
     for contour in contours:
-        height = contour[:, 0].mean()
-        if grid.flat and not low[0] <= height <= high[0]:
+        centre = contour.mean(axis=0)
+        height = centre[0]
+        if (grid.flat or is_equipment) and not low[0] <= height <= high[0]:
             continue
         if np.ptp(contour[:, 0]) > 2 * _LEVEL:
             raise InputError(f"the contours of {name!r} cut across the image's slices; {ELSEWHERE}")
-        # A couch or a bolus may reach beyond the field of view, but not lie mostly outside it.
-        if not ((low <= contour.mean(axis=0)) & (contour.mean(axis=0) <= high)).all():
+        if not is_equipment and not ((low <= centre) & (centre <= high)).all():
             raise InputError(f"a contour of {name!r} lies outside the image; {ELSEWHERE}")
         nearest = int(np.abs(grid.steps - height).argmin())
         planes[nearest][round(height - grid.steps[nearest], 1)].append(contour[:, 1:])

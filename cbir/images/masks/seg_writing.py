@@ -105,7 +105,8 @@ def _complete(datasets: list[Dataset], geometry: dict[str, Any]) -> None:
     required = ["StudyInstanceUID", "SeriesInstanceUID", *(["FrameOfReferenceUID"] if geometry else [])]
     shared = {keyword: datasets[0].get(keyword) or uid.generate_uid() for keyword in required}
     for dataset in datasets:
-        dataset.update(shared | {keyword: dataset.get(keyword) for keyword in _MAY_BE_EMPTY})
+        for keyword in (*shared, *_MAY_BE_EMPTY):
+            setattr(dataset, keyword, shared.get(keyword) or dataset.get(keyword))
         dataset.SOPInstanceUID = dataset.get("SOPInstanceUID") or uid.generate_uid()
         if not geometry:
             dataset.pop("FrameOfReferenceUID", None)

@@ -20,12 +20,13 @@ def grey():
 def read():
     """All pictures of a path or a buffer, checked against what `inspect` says of it."""
 
-    def run(source, frames=None, **settings):
-        pictures = list(images.read(source, Settings(**settings), frames))
+    def run(source, frames=None, scale=None, **settings):
+        pictures = list(images.read(source, Settings(**settings), frames, scale))
         if frames is None:
             header, first = images.inspect(source), pictures[0]
             assert (header.frames, header.width, header.height) == (len(pictures), first.width, first.height)
-            assert (header.metadata, header.identity) == (first.metadata, first.identity)
+            assert header.metadata.items() <= first.metadata.items()
+            assert (header.identity, header.places) == (first.identity, tuple(each.place for each in pictures))
         for picture in pictures:
             assert all(type(value) is images.SAFE_TAGS[key][0] for key, value in picture.metadata.items())
         return pictures

@@ -1,11 +1,13 @@
 import io
 
+import highdicom
 import numpy as np
+import pydicom
 import pytest
 from PIL import Image
 from pydicom import uid
 
-from cbir.images import from_array
+from cbir.images import Turn, from_array
 
 SYNTAXES = [uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian, uid.ExplicitVRBigEndian]
 
@@ -82,7 +84,8 @@ def test_the_archives_window_rules_ct_only(grey, dicom, read):
     assert shows(picture, (8.0 * grey - 1024).clip(-160, 240))
     assert (picture.values.min(), picture.metadata["units"]) == (-1024, "HU")
     assert shows(read(dicom(grey, Modality="MR", **tags), ct_window=(40, 400))[0], grey)
-    assert shows(read(dicom(grey, Modality="CT", **tags), ct_window=(9000, 10))[0], grey)
+    missed, usual = (read(dicom(grey, Modality="CT", **tags), ct_window=window)[0] for window in ((9000, 10), None))
+    assert np.array_equal(missed.grey, usual.grey)
 
 
 @pytest.mark.parametrize("model", ["MONOCHROME1", "MONOCHROME2"])
@@ -126,16 +129,95 @@ def test_pixels_that_are_not_square(grey, dicom, read, tags, spacing):
 
 
 @pytest.mark.parametrize("channels", [1, 3])
-def test_ultrasound_is_blanked_outside_its_regions(grey, dicom, read, channels):
-    corners = {"MinX0": 2, "MinY0": 1, "MaxX1": 55, "MaxY1": 29}
+@pytest.mark.parametrize(("right", "overshoots"), [(40, False), (110, True)])
+def test_ultrasound_loses_its_banner_and_no_anatomy(grey, dicom, read, channels, right, overshoots):
+    corners = {"MinX0": 20, "MinY0": 15, "MaxX1": right, "MaxY1": 29}
     region = {f"RegionLocation{name}": value for name, value in corners.items()} | {"RegionSpatialFormat": 1}
     for axis in "XY":
         region |= {f"PhysicalUnits{axis}Direction": 3, f"PhysicalDelta{axis}": 0.025}
+    grey[:8] = 0
+    grey[1:5, 4:30:3] = 255
     (picture,) = read(dicom(np.dstack([grey] * channels).squeeze(), SequenceOfUltrasoundRegions=region))
-    grey[:1] = grey[30:] = grey[:, :2] = 0
+    grey[:8] *= overshoots
     assert np.array_equal(picture.values, grey)
-    assert shows(picture, grey)
-    assert picture.spacing == (0.25, 0.25)
+    assert picture.spacing == (None if overshoots else (0.25, 0.25))
+
+
+def test_a_real_fan_is_whole(data, read):
+    path = data / "dicom/pydicom/examples_ybr_color.dcm"
+    assert np.abs(read(path, [0])[0].values - from_array(pydicom.dcmread(path).pixel_array[0]).values).max() <= 3
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "pydicom/MR_small",
+        "pydicom-data/vlut_04",
+        "pydicom-data/MR2_UNCR",
+        "pydicom-data/RG3_J2KI",
+    ],
+)
+def test_real_files_are_shown_as_highdicom_shows_them(data, read, name):
+    path = data / "dicom" / f"{name}.dcm"
+    (picture,) = read(path)
+    assert shows(picture, picture.turn.apply(highdicom.imread(path).get_frame(1, apply_voi_transform=None)))
+
+
+def test_a_real_modality_table_agrees_with_pydicom(data, read):
+    dataset = pydicom.dcmread(data / "dicom/pydicom-data/mlut_18.dcm")
+    assert shows(read(dataset.filename)[0], pydicom.pixels.apply_modality_lut(dataset.pixel_array, dataset))
+
+
+@pytest.mark.parametrize("function", ["LINEAR", "LINEAR_EXACT", "SIGMOID"])
+@pytest.mark.parametrize("model", ["MONOCHROME1", "MONOCHROME2"])
+def test_windows_agree_with_highdicom(grey, dicom, read, function, model):
+    tags = {"RescaleSlope": 1, "RescaleIntercept": -100, "WindowCenter": 40, "WindowWidth": 200, "HighBit": 7}
+    file = dicom(grey, VOILUTFunction=function, PhotometricInterpretation=model, **tags)
+    assert shows(read(file)[0], highdicom.imread(file.getvalue()).get_frame(1, apply_voi_transform=True))
+
+
+@pytest.mark.parametrize("turn", ["+0+1", "-0+1", "+0-1", "-0-1", "+1+0", "-1+0", "+1-0", "-1-0"])
+@pytest.mark.parametrize(
+    ("tags", "down", "across"),
+    [
+        ({"Modality": "MR"}, "P", "L"),
+        ({"Modality": "MR"}, "F", "L"),
+        ({"Modality": "MR"}, "F", "P"),
+        ({"Modality": "DX"}, "F", "L"),
+        ({"Modality": "MG", "ImageLaterality": "L"}, "R", "A"),
+        ({"Modality": "MG", "ImageLaterality": "R"}, "L", "P"),
+        ({"Modality": "MG", "ImageLaterality": "L"}, "FR", "A"),
+        ({"Modality": "MG", "ImageLaterality": "R"}, "FL", "P"),
+    ],
+)
+def test_however_it_is_stored_a_picture_is_shown_upright(grey, dicom, read, turn, tags, down, across):
+    turn = Turn.parse(turn)
+    opposite = str.maketrans("LRPAHF", "RLAPFH")
+    down, across = (
+        n.translate(opposite) if flip else n for n, flip in zip(turn.order((down, across)), turn.flips, strict=True)
+    )
+    if tags["Modality"] == "MR":
+        cosines = [(letter == "LPH"[n]) - (letter == "RAF"[n]) for letter in (across, down) for n in range(3)]
+        tags = tags | {"ImageOrientationPatient": cosines}
+    stored, spacing = turn.apply(grey), turn.order((2, 1))
+    (picture,) = read(dicom(stored, PatientOrientation=[across, down], PixelSpacing=list(spacing), **tags))
+    assert np.array_equal(picture.grey, grey.repeat(2, 0))
+    assert (picture.height, picture.width, picture.spacing[::-1]) == (*stored.shape, spacing)
+    assert (picture.turn, picture.digest) == (turn.inverse, from_array(stored).digest)
+
+
+@pytest.mark.parametrize(
+    ("tags", "size"),
+    [
+        ({"EstimatedRadiographicMagnificationFactor": 1.8}, 0.1),
+        ({"DistanceSourceToDetector": 900, "DistanceSourceToPatient": 600}, 0.12),
+        ({"EstimatedRadiographicMagnificationFactor": 1.8, "PixelSpacing": [0.18, 0.18]}, 0.1),
+        ({"EstimatedRadiographicMagnificationFactor": 1.8, "PixelSpacing": [0.11, 0.11]}, 0.11),
+        ({"EstimatedRadiographicMagnificationFactor": 0}, 0.18),
+    ],
+)
+def test_spacing_allows_for_magnification(grey, dicom, read, tags, size):
+    assert read(dicom(grey, ImagerPixelSpacing=[0.18, 0.18], **tags))[0].spacing == (size, size)
 
 
 def test_float_pixels(grey, dicom, read):

@@ -106,11 +106,14 @@ def test_every_real_file_that_pydicom_decodes_is_read(data, read):
     assert len(rows) > 150
     for row in rows:
         path, frames = data / "dicom" / row["path"], int(row["frames"] or 1)
-        if row["pydicom_3.0.2_with_codecs"] == "ok":
+        if path.name.startswith("liver"):
+            with pytest.raises(UnreadableError, match="SEG"):
+                inspect(path)
+        elif row["pydicom_3.0.2_with_codecs"] == "ok":
             assert inspect(path).frames == frames, path.name
             for picture in read(path, sorted({0, frames - 1})):
                 assert (picture.width, picture.height) == (int(row["width"]), int(row["height"])), path.name
-                assert np.ptp(picture.grey) == 255, path.name
+                assert np.ptp(picture.grey) >= (10 if picture.scale else 255), path.name
         elif not row["width"]:
             with pytest.raises(UnreadableError):
                 inspect(path)
@@ -127,7 +130,6 @@ def test_every_real_file_that_pydicom_decodes_is_read(data, read):
         "OBXXXX1A OBXXXX1A_expb OBXXXX1A_rle",
         "gdcm-US-ALOKA-16 gdcm-US-ALOKA-16_big",
         "color-pl color-px",
-        "liver liver_expb liver_j2k",
     ],
 )
 def test_real_lossless_twins_have_one_digest(data, read, twins):

@@ -28,7 +28,7 @@ def test_only_safe_tags_leave_the_header(grey, dicom, read):
         "contrast_agent": True,
         "plane": "sagittal",
     }
-    assert picture.identity == Identity("0042", "North", "1.2.77", "1.2.78", "1.2.3", "ACC77")
+    assert picture.identity == Identity("0042", "North", "1.2.77", "1.2.78", "1.2.3", "ACC77", "Quill^Zora", "19700203")
     printed = repr([picture, picture.identity, inspect(file)])
     assert not any(secret in printed for secret in ("0042", "North", "1.2.77", "ACC77"))
 
@@ -101,3 +101,43 @@ def test_no_warning_log_or_traceback_quotes_the_header(grey, dicom, read, caplog
 def test_the_manual_lists_every_safe_tag():
     manual = (Path(__file__).parents[3] / "docs" / "files.md").read_text(encoding="utf-8")
     assert [key for key in SAFE_TAGS if f"| `{key}` |" not in manual] == []
+
+
+@pytest.mark.parametrize(
+    "description",
+    ["Chest Low Dose Screening 1.25mm", "LOW-DOSE SCREEN", "Lung_LowDose_Screening", "Reduced dose screening"],
+)
+def test_low_dose_screening_is_no_dose_screen(grey, dicom, description):
+    assert inspect(dicom(grey, Modality="CT", SeriesDescription=description)).frames == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        *(
+            (text, False)
+            for text in (
+                "NO CONTRAST",
+                "None",
+                "non-contrast",
+                "w/o",
+                "ohne KM",
+                "Nativ",
+                "0 ml",
+                "N/A",
+                "No IV contrast",
+            )
+        ),
+        *((text, True) for text in ("Omnipaque 350", "NON-IONIC", "Oral & IV", "no oral, 80 ml Isovue", "APPLIED")),
+    ],
+)
+def test_contrast_agents(grey, dicom, text, named):
+    assert inspect(dicom(grey, ContrastBolusAgent=text)).metadata.get("contrast_agent", False) == named
+
+
+@pytest.mark.parametrize(
+    ("view", "name"),
+    [("MLO", "399368009"), ("CC", "R-10242"), ("PA", "272479007")],
+)
+def test_coded_views(grey, dicom, view, name):
+    assert inspect(dicom(grey, ViewCodeSequence={"CodeValue": name, "CodeMeaning": "Quill"})).metadata["view"] == view

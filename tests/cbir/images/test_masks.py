@@ -45,6 +45,10 @@ def found(path, target, *args, **kwargs):
     return {each.name: each.mask for each in masks.open_outlines(path).segments(target, *args, **kwargs)}
 
 
+def union(path, target):
+    return masks.open_outlines(path).union(target).mask
+
+
 def same(got, **expected):
     return got.keys() == expected.keys() and all(np.array_equal(got[name], expected[name]) for name in got)
 
@@ -59,7 +63,7 @@ def test_a_label_map_is_placed_by_its_own_geometry(series, volumes, body, labels
         got = found(tmp_path / f"map.{suffix}", layout, {1: "liver", 2: "spleen", 3: "cyst"})
         assert same(got, liver=labels == 1, spleen=labels == 2, cyst=labels == 3)
         slice_3 = Flat((20, 24), images.inspect(paths[3]).places[0])
-        assert np.array_equal(masks.union(tmp_path / f"map.{suffix}", slice_3), labels[3] > 0)
+        assert np.array_equal(union(tmp_path / f"map.{suffix}", slice_3), labels[3] > 0)
 
 
 @pytest.mark.parametrize(
@@ -78,7 +82,7 @@ def test_a_label_map_of_another_image_is_refused(series, volumes, body, labels, 
     spoilt = spoil(image)
     sitk.WriteImage(image if spoilt is None else spoilt, tmp_path / "map.nii")
     with pytest.raises(InputError, match="another image"):
-        masks.union(tmp_path / "map.nii", volumes(*paths)[0])
+        union(tmp_path / "map.nii", volumes(*paths)[0])
 
 
 def test_values_need_names_and_slicer_gives_them(series, volumes, body, labels, tmp_path):
@@ -138,7 +142,7 @@ def test_uneven_and_tilted_series(series, volumes, body, labels, tmp_path, heigh
     assert same(found(tmp_path / "x.nii", layout), a=labels == 1, b=labels == 2)
     drawn = like(labels, load_series(paths))
     sitk.WriteImage(drawn, tmp_path / "drawn.nrrd")
-    assert np.array_equal(masks.union(tmp_path / "drawn.nrrd", layout), labels > 0)
+    assert np.array_equal(union(tmp_path / "drawn.nrrd", layout), labels > 0)
 
 
 @pytest.mark.parametrize("source", ["scan.nii", "scan.hdr", "scan.npy", "scan.png"])
@@ -163,7 +167,7 @@ def test_sources_with_no_orientation(volumes, body, labels, tmp_path, source):
         assert written.IsSameImageGeometryAs(sitk.ReadImage(path))
     assert same(found(tmp_path / "x.nii", target), a=mask)
     np.save(tmp_path / "mask.npy", mask)
-    assert np.array_equal(masks.union(tmp_path / "mask.npy", target), mask)
+    assert np.array_equal(union(tmp_path / "mask.npy", target), mask)
 
 
 def test_written_seg_lies_on_its_source(series, volumes, body, labels, axes, tmp_path):
@@ -296,7 +300,7 @@ def test_mask_pictures(labels, tmp_path):
     (segment,) = masks.open_outlines(tmp_path / "x.png").segments(target)
     assert (segment.name, segment.model_labelled, segment.mask.sum()) == ("", True, 66)
     Image.open(tmp_path / "x.png").save(tmp_path / "x.jpg")
-    assert np.array_equal(masks.union(tmp_path / "x.jpg", target), values == 1)
+    assert np.array_equal(union(tmp_path / "x.jpg", target), values == 1)
     picture = Image.fromarray(values)
     picture.save(tmp_path / "grey.png")
     picture.putpalette([0, 0, 0, 200, 0, 0, 0, 90, 0])
@@ -304,7 +308,7 @@ def test_mask_pictures(labels, tmp_path):
     for name in ("grey.png", "palette.png"):
         assert same(found(tmp_path / name, target, {1: "a", 2: "b"}), a=values == 1, b=values == 2)
     with pytest.raises(InputError, match="24 x 20 pixels, which do not fit the image's 20 x 24"):
-        masks.union(tmp_path / "x.png", Flat((24, 20)))
+        union(tmp_path / "x.png", Flat((24, 20)))
     (tmp_path / "notes.json").write_text("{}")
     with pytest.raises(UnreadableError, match="not COCO"):
         masks.open_outlines(tmp_path / "notes.json")
