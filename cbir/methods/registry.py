@@ -20,6 +20,7 @@ _FOLDERS = (
     "volume",
     "pattern",
     "subtree",
+    "structures",
 )
 _DECLARED = [importlib.import_module(f"cbir.methods.{folder}.declaration") for folder in _FOLDERS]
 

@@ -22,7 +22,9 @@ MEASURES = (
     *("pixels", "share", "brightness", "compactness", "elongation", "x", "y", "left", "top", "right", "bottom"),
 )
 _LABELS = {True: ("HAS", "Structure"), False: ("LACKS", "Absence")}
-_STAMP = "coalesce(CASE WHEN o:Volume THEN o.stamp ELSE toString(o.spacing_x) + ' ' + toString(o.spacing_y) END, '')"
+_STAMP = """CASE WHEN o:Volume THEN coalesce(o.stamp, '') ELSE reduce(
+    text = '', part IN [o.spacing_x, o.spacing_y, o.turn, o.edition] | text + coalesce(toStringOrNull(part), '') + ' '
+) END"""
 """Of the owner `o`: it changes with whatever the measures rest on."""
 OURS = "s.checksum IS NOT NULL"
 """Users may have given nodes of their own these labels."""
@@ -201,7 +203,7 @@ def _write(transaction: graph.Transaction, kind: Kind, present: bool, changes: S
         CALL (s, row) {{ MATCH (s)-[:DATA]->(d:Outline) WHERE row.planes IS NOT NULL DETACH DELETE d }}
         FOREACH (p IN row.planes | CREATE (s)-[:DATA]->(:Outline {{image: p[0], offset: p[1], mask: p[2]}}))"""
     links = """ WITH s, row
-        CALL (s) { MATCH (s)-[old:COVERS]->(:Region) WHERE row.covers IS NOT NULL DELETE old }
+        CALL (s, row) { MATCH (s)-[old:COVERS]->(:Region) WHERE row.covers IS NOT NULL DELETE old }
         CALL (s, row) {
             UNWIND row.covers AS cover MATCH (r:Region {id: cover[0]}) CREATE (s)-[:COVERS {share: cover[1]}]->(r)
         }
@@ -241,7 +243,8 @@ def delete_on(transaction: graph.Transaction, image_ids: Sequence[str]) -> None:
         f"UNWIND $ids AS id MATCH (:Image {{id: id}})-[:HAS|LACKS]->(s:Structure|Absence) {_DELETE}", ids=ids
     )
     transaction.run(
-        """MATCH (d:Outline) WHERE d.image IN $ids AND d.offset IS NOT NULL OPTIONAL MATCH (s)-[:DATA]->(d) DETACH DELETE d
+        """MATCH (d:Outline) WHERE d.image IN $ids AND d.offset IS NOT NULL
+        OPTIONAL MATCH (s)-[:DATA]->(d) DETACH DELETE d
         WITH DISTINCT s WHERE s IS NOT NULL SET s.stamp = null
         WITH s WHERE NOT EXISTS { (s)-[:DATA]->(:Outline) } DETACH DELETE s""",
         ids=ids,

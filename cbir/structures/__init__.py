@@ -1,0 +1,1 @@
+"""Outlines in, the same structures found everywhere else, and their measures out."""
