@@ -122,7 +122,7 @@ def outlines() -> None:
                 if row := each.truth(path, box, query["label"]):
                     found, truth = each.marked(path, box), each.mask(row)
                     frame = rectangle(np.array(found.mark.box), truth.shape)
-                    masks = frame, ranking.outline(boxed, found), ranking.outline(masked, found)
+                    masks = frame, ranking.outline(boxed, found) > 0.5, ranking.outline(masked, found) > 0.5
                     fits.append([_iou(mask, truth) for mask in masks])
             y, x = (np.array(np.unravel_index(distance_transform_edt(drawn).argmax(), drawn.shape)) + 0.5) / drawn.shape
             regions = boxed.features.regions

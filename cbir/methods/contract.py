@@ -125,8 +125,8 @@ class Comparison:
 
     rank: Callable[[Sequence[Example], Sequence[Example], Pool], Ranking]
     explain: Callable[[Example, Example], list[Correspondence]]
-    outline: Callable[[Example, Example], NDArray[np.bool_]] | None = None
-    """The structure that a marked query found, on the working grid of the result."""
+    outline: Callable[[Example, Example], NDArray[Any]] | None = None
+    """The structure that a marked query found, on the working grid of the result. Floats are cut at a half."""
     identical_first: bool = False
     """Whether a picture with the query's very pixels scores 1."""
     chance: Chance = Chance()

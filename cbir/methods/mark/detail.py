@@ -4,17 +4,17 @@ Correlation is ruled by long edges, so a small break in a bone would match any s
 blind to such edges, and to direction.
 """
 
-from functools import lru_cache
-
 import numpy as np
 from numpy.typing import NDArray
 
+from cbir.methods.gaussians import gaussians
 from cbir.methods.mark.geometry import Floats
 from hrag.compiled import vector_kernel
 
 _NOISE = 0.3  # In squared grey levels a pixel.
 _LEVELS = 16  # Stored steps for each factor of e.
 _LIMIT = 2.0
+_REACH = 5  # In deviations: beside a strong edge, even the far tail of a blur counts.
 
 
 def measure(grey: NDArray[np.uint8]) -> Floats:
@@ -56,9 +56,6 @@ def read(plane: NDArray[np.float32], fractions: Floats) -> NDArray[np.float32]:
     return values
 
 
-@lru_cache(256)
 def _gaussian(count: int, length: int, sigma: float) -> NDArray[np.float32]:
     """The matrix that blurs a line of `length` values and takes `count` evenly spaced samples of it."""
-    distance = ((np.arange(count)[:, None] + 0.5) * length / count - 0.5 - np.arange(length)) / sigma
-    weights = np.exp(-0.5 * distance**2) * (np.abs(distance) < 5)  # Denormal weights would slow the products.
-    return (weights / weights.sum(1, keepdims=True)).astype(np.float32)
+    return gaussians(length, length / count, sigma, reach=_REACH, repeat_edges=False)[0]

@@ -1,7 +1,8 @@
-"""From placements, boxes and clicks to outlines. Boxes here are fractions of the picture."""
+"""What a box or a click most likely means. Boxes here are fractions of the picture."""
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 import hrag
 from cbir.boxes import overlap
@@ -12,7 +13,9 @@ Mask = NDArray[np.bool_]
 SMALLEST = 4
 """The shortest side of a mark that can be searched, in working pixels."""
 
-_TONES = 32
+_TONES, _RARE_TONE = 32, 0.003
+_NEAR = 0.02  # The least depth of the pixels that count as round about.
+_SMOOTHING = 0.07  # As a share of the guess's thickness.
 _SLACK = 0.35  # How far a guessed border may be out, as a share of the guess's thickness.
 _TONE_WEIGHT, _REGION_WEIGHT = 0.7, 40.0
 _FAIR_FIT = 0.55  # Regions have no say unless one overlaps the guess by more.
@@ -34,11 +37,12 @@ def ellipse(box: Floats, shape: tuple[int, ...]) -> Mask:
     return (((2 * _points(shape) - start - end) / (end - start)) ** 2).sum(-1) <= 1
 
 
-def carry(mask: Mask, centre: Floats, placement: Placement, shape: tuple[int, ...]) -> Mask:
-    """The query's mask on another picture's grid. `centre` is that of the mark's box."""
-    source = (_points(shape) - placement.centre) @ np.linalg.inv(placement.linear).T + centre
-    x, y = np.moveaxis(np.floor(source).astype(int), -1, 0)
-    return np.pad(mask, 1)[y.clip(-1, mask.shape[0]) + 1, x.clip(-1, mask.shape[1]) + 1]
+def index_map(centre: Floats, placement: Placement) -> Floats:
+    """A placement as a matrix from the query's (row, column, 1) to the other picture's. `centre` is the mark's."""
+    matrix = np.eye(3)
+    matrix[:2, :2] = placement.linear[::-1, ::-1]
+    matrix[:2, 2] = (placement.centre + placement.linear @ (0.5 - centre) - 0.5)[::-1]
+    return matrix
 
 
 def box_fits(regions: hrag.Regions, box: Floats) -> Floats:
@@ -46,51 +50,43 @@ def box_fits(regions: hrag.Regions, box: Floats) -> Floats:
     return overlap(box, regions.boxes / np.tile(regions.shape[::-1], 2))
 
 
-def mask_fits(regions: hrag.Regions, mask: Mask) -> Floats:
-    """Each region's intersection over union with a mask."""
-    common = regions.sums(mask.astype(float))
-    return common / (regions.area + mask.sum() - common)
+def contents(box: Floats, grey: NDArray[np.uint8], regions: hrag.Regions) -> Mask:
+    """What a box most likely means: one solid piece that touches its four sides.
 
-
-def settle(guess: Mask, grey: NDArray[np.uint8], regions: hrag.Regions, fits: Floats) -> Mask:
-    """Move a guessed border to where the grey values change, and to the borders of the regions that fit best.
-
-    Each pixel adds up three log-odds: from its depth in the guess, from its tone, and from the regions' vote.
+    Each pixel adds up three log-odds: from its depth in the box's ellipse, from its tone, and from the vote of the
+    regions whose boxes fit best.
     """
-    from scipy.ndimage import gaussian_filter
+    from scipy import ndimage
 
+    frame, guess, fits = rectangle(box, grey.shape), ellipse(box, grey.shape), box_fits(regions, box)
     if not guess.any():
-        return guess
+        return frame
     border = sum(np.count_nonzero(np.diff(guess, axis=axis, prepend=False, append=False)) for axis in (0, 1))
     thickness = 2 * guess.sum() / border
-    depth = gaussian_filter(guess.astype(np.float32), max(_SLACK * thickness, 1)).clip(1e-3, 1 - 1e-3)
+    depth = ndimage.gaussian_filter(guess.astype(np.float32), max(_SLACK * thickness, 1)).clip(1e-3, 1 - 1e-3)
     tones = grey // (256 // _TONES)
     inside, around = (
-        gaussian_filter(np.bincount(tones[part], minlength=_TONES) / max(part.sum(), 1), 1) + 0.003
-        for part in (guess, (depth > 0.02) & ~guess)
+        ndimage.gaussian_filter(np.bincount(tones[part], minlength=_TONES) / max(part.sum(), 1), 1) + _RARE_TONE
+        for part in (guess, (depth > _NEAR) & ~guess)
     )
     evidence = _TONE_WEIGHT * np.log(inside / around)[tones]
     evidence += _REGION_WEIGHT * max(fits.max() - _FAIR_FIT, 0) ** 2 * (2 * _vote(regions, fits) - 1)
-    return np.log(depth / (1 - depth)) + gaussian_filter(evidence, 0.07 * thickness) > 0
+    likely = np.log(depth / (1 - depth)) + ndimage.gaussian_filter(evidence, _SMOOTHING * thickness) > 0
+    pieces, count = ndimage.label(likely & frame)
+    if not count:
+        return guess
+    largest = np.bincount(pieces[pieces > 0]).argmax()
+    solid = ndimage.binary_fill_holes(pieces[ndimage.find_objects(pieces)[largest - 1]] == largest)
+    (within,) = ndimage.find_objects(frame.view(np.uint8))
+    stretched = Image.fromarray(solid.astype(np.float32)).resize(frame[within].shape[::-1], Image.Resampling.BILINEAR)
+    frame[within] = np.asarray(stretched) > 0.5
+    return frame if frame.any() else guess
 
 
 def region_at(regions: hrag.Regions, grey: NDArray[np.uint8], x: float, y: float) -> int:
     """The region that a click at these fractions most likely means: sharp, distinct, small and centred on it."""
     height, width = regions.shape
-    column, row = min(int(x * width), width - 1), min(int(y * height), height - 1)
-    deepest, numbers = regions.labels[row, column], np.arange(len(regions))
-    start, end = regions.boxes[:, :2], regions.boxes[:, 2:]
-    under = (numbers > 0) & (numbers <= deepest) & (deepest < regions.end) & (end - start >= SMALLEST).all(1)
-    if not under.any():
-        return 0
-    # Summed over a region, the Laplacian leaves only the steps across its border.
-    padded = np.pad(grey, 1, "edge").astype(float)
-    laplacian = padded[:-2, 1:-1] + padded[2:, 1:-1] + padded[1:-1, :-2] + padded[1:-1, 2:] - 4.0 * grey
-    sharpness = np.abs(regions.sums(laplacian)) / regions.perimeter
-    contrast = np.abs(regions.describe(grey)["contrast"])
-    off_centre = (((np.array([2 * column + 1, 2 * row + 1]) - start - end) / (end - start)) ** 2).sum(1)
-    merit = (sharpness + 0.1) * (contrast + 1) * np.exp(-2 * off_centre) / np.sqrt(regions.area)
-    return int(np.argmax(merit * under))
+    return hrag.region_at(regions, grey, (min(int(y * height), height - 1), min(int(x * width), width - 1)))
 
 
 def _vote(regions: hrag.Regions, fits: Floats) -> Floats:

@@ -28,6 +28,8 @@ class Effort(NamedTuple):
 
 USUAL = Effort(scanned=380, aligned=80)
 FOR_PIECE = Effort(scanned=2500, aligned=200)
+_LEAST_OUTLINED = 10
+"""A mask of fewer pixels, or a picture with a shorter side, leaves nothing to bend."""
 
 
 def rank(like: Sequence[Example], unlike: Sequence[Example], pool: Pool) -> Ranking:
@@ -65,22 +67,21 @@ def explain(query: Example, found: Example) -> list[Correspondence]:
     return explained
 
 
-def outline(query: Example, found: Example) -> NDArray[np.bool_]:
-    """The structure's pixels on the result's working grid: never none, and none outside the result's box."""
+def outline(query: Example, found: Example) -> NDArray[np.bool_ | np.float32]:
+    """The mark's outline, bent to fit the result by the outliner, on the result's working grid."""
+    from cbir.outlining import Guide, Scan
+
     assert query.mark is not None
-    regions, box = found.features.regions, _box(found)
-    frame = outlines.rectangle(box, regions.shape)
-    if query.mark.mask is not None:
-        finder, fine_map, placement = _recover(query, found)
-        guess = outlines.carry(query.mark.mask, finder.marked.centre, placement, regions.shape)
-        if placement is not finder.marked.itself:
-            guess = outlines.settle(guess, fine_map.grey, regions, outlines.mask_fits(regions, guess))
-    elif is_piece(_box(query)):
-        guess = frame
-    else:
-        grey = FineMap(found.features.blob("fine_map")).grey
-        guess = outlines.settle(outlines.ellipse(box, regions.shape), grey, regions, outlines.box_fits(regions, box))
-    return guess & frame if (guess & frame).any() else frame
+    mask, box, grey, shape = query.mark.mask, _box(query), query.features.grey, found.features.regions.shape
+    if mask is None and not is_piece(box):
+        mask = outlines.contents(box, grey, query.features.regions)
+    if mask is None or min(*grey.shape, *shape, mask.sum()) < _LEAST_OUTLINED:
+        return outlines.rectangle(_box(found), shape)
+    finder, _, placement = _recover(query, found)
+    if placement is finder.marked.itself:
+        return mask
+    placed = outlines.index_map(finder.marked.centre, placement)
+    return Guide(Scan(grey), mask).outline(Scan(found.features.grey), placed)
 
 
 def _box(example: Example) -> Floats:

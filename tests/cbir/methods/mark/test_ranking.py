@@ -12,7 +12,7 @@ from cbir.methods import mark
 from cbir.methods import whole as signature
 from cbir.methods.contract import Example, Mark
 from cbir.methods.mark import ranking
-from cbir.methods.mark.outlines import mask_fits, rectangle, settle
+from cbir.methods.mark.outlines import rectangle
 
 SIDE = 160
 Y, X = np.indices((SIDE, SIDE)) + 0.5
@@ -81,9 +81,9 @@ def test_a_moved_and_rescaled_structure_is_found_and_outlined(query, seed):
     assert overlap(boxes[0], box_of(truth)) > 0.8
     boxed = Example(query.features, Mark(query.mark.box))
     for example, meant in ((query, truth), (boxed, ndimage.binary_fill_holes(truth))):
-        mask = ranking.outline(example, Example(other, Mark(tuple(boxes[0]))))
+        mask = ranking.outline(example, Example(other, Mark(tuple(boxes[0])))) > 0.5
         assert (mask & meant).sum() / (mask | meant).sum() > 0.75
-        assert not (mask & ~rectangle(boxes[0], mask.shape)).any()
+        assert mask.sum() == pytest.approx(meant.sum(), rel=0.2)
 
 
 @pytest.mark.parametrize("turns", range(4))
@@ -153,7 +153,8 @@ def test_a_mask_in_its_own_picture_is_unchanged(query):
 def test_a_thin_outline_stays_thin():
     here, there = ((np.abs(X - Y - shift) < 2) & (np.abs(Y - 80) < 25) for shift in (0, 1))
     other = hold(scene(1, there))
-    mask = settle(here, other.grey, other.regions, mask_fits(other.regions, here))
+    query = marked(hold(scene(0, here)), here, outlined=True)
+    mask = ranking.outline(query, marked(other, there)) > 0.5
     assert (mask & there).sum() / (mask | there).sum() > 0.6
 
 
@@ -182,7 +183,8 @@ def test_odd_pictures_give_valid_results(box):
         assert (ranked.boxes[:, 2:] > ranked.boxes[:, :2]).all()
         for other, place in zip(ranked.rows, ranked.boxes, strict=True):
             found = Example(pool.images[other], Mark(tuple(place)))
-            assert ranking.outline(query, found).any()
+            for each in query, Example(held, Mark(box)):
+                assert ranking.outline(each, found).shape == found.features.grey.shape
             assert all(part.weight > 0 for part in ranking.explain(query, found))
         assert 0 <= ranking.region_at(held.regions, held.grey, 1, 1) < len(held.regions)
 
