@@ -65,6 +65,18 @@ def walk_folder(path: Path) -> int:
     return sum(1 for _ in walk([path]))
 
 
+def write_ct(folder: Path, source: Image.Image) -> None:
+    levels = np.interp(np.asarray(source.resize((512, 512))), [40, 60, 160, 255], [-1000, -100, 100, 1200])
+    volume = (levels + np.random.default_rng(0).integers(0, 30, (300, 512, 512), np.int16)).astype(np.int16)
+    (folder / "ct.nii.gz").write_bytes(gzip.compress(nibabel.Nifti1Image(volume.T, np.eye(4)).to_bytes(), 1))
+    (folder / "ct").mkdir()
+    tags = {"Modality": "CT", "RescaleSlope": 1, "RescaleIntercept": 0, "WindowCenter": 40, "WindowWidth": 400}
+    tags |= {"ImageOrientationPatient": [1, 0, 0, 0, 1, 0], "PixelSpacing": [0.7, 0.7]}
+    for number, pixels in enumerate(volume):
+        dataset = script("ordinary_files").dicom(pixels, bits=16, ImagePositionPatient=[0, 0, number], **tags)
+        dataset.save_as(folder / "ct" / f"{number}.dcm", enforce_file_format=True)
+
+
 def main() -> None:
     radiographs = sorted((DATA / "radiographs" / "images").iterdir())[::10]
     report("JPEG of 512 px", radiographs, ours, with_pillow)
@@ -79,6 +91,10 @@ def main() -> None:
         volume = np.asarray(source.resize((128, 128)))[..., None] + np.arange(2000, dtype=np.uint16)
         (folder / "long.nii.gz").write_bytes(gzip.compress(nibabel.Nifti1Image(volume, np.eye(4)).to_bytes(), 1))
         report("2,000 slices of .nii.gz", [folder / "long.nii.gz"], ours, with_nibabel)
+
+        write_ct(folder, source)
+        report("CT of 300 slices, .nii.gz", [folder / "ct.nii.gz"], ours, with_nibabel)
+        report("One CT slice, DICOM", sorted((folder / "ct").iterdir()), images.inspect, ours, with_pydicom)
 
         for series in range(100):
             (folder / "many" / str(series)).mkdir(parents=True)

@@ -81,7 +81,10 @@ def measure(frames: Iterable[Frame], count: int, named_as_mask: bool = False) ->
         patches += [stored] if may_be_labels and len(patches) * stored.nbytes < _MOST_HELD else []
         light = samples.summable(samples.luminance(stored))
         ends = stretch_limits(area_sums(light, fit(light.shape, (1, 1), _SIDE)) / light.size)
-        limits.append(sorted(end * frame.rescale[0] + frame.rescale[1] for end in ends))
+        low, high = sorted(end * frame.rescale[0] + frame.rescale[1] for end in ends)
+        limits.append(
+            (_above_fill(light * np.float32(frame.rescale[0]) + frame.rescale[1], low, high) if low < 0 else low, high)
+        )
     if not limits:
         return None
     lows, highs = np.array(limits).T
@@ -90,3 +93,9 @@ def measure(frames: Iterable[Frame], count: int, named_as_mask: bool = False) ->
     high = low + min(ranges.max(), _BRIGHTEST * np.median(ranges[ranges >= _EMPTY * ranges.max()]))
     labels = may_be_labels and label_maps.is_label_map(patches, named_as_mask, volume=True)
     return Scale(float(low), float(high), skip=LABEL_MAP if labels else None)
+
+
+def _above_fill(values: np.ndarray, low: float, high: float) -> float:
+    """Computed maps fill their background with a negative value far below the rest, which must take no contrast."""
+    least = float(values.min(where=values > low + (high - low) / 10, initial=high))
+    return least - (high - least) / 10 if 0 < 2 * (high - least) < least - low else low

@@ -143,6 +143,21 @@ def test_ultrasound_loses_its_banner_and_no_anatomy(grey, dicom, read, channels,
     assert picture.spacing == (None if overshoots else (0.25, 0.25))
 
 
+def test_a_name_beside_the_tip_of_a_fan_is_hidden(dicom, read):
+    y, x = np.indices((120, 160))
+    fan = (np.abs(x - 100) < 0.5 * y) * np.random.default_rng(0).integers(60, 220, y.shape).astype("u1")
+    named = fan.copy()
+    named[3:9, 4:60:3] = 255
+    corners = {"MinX0": 80, "MinY0": 40, "MaxX1": 120, "MaxY1": 80}
+    region = {f"RegionLocation{name}": value for name, value in corners.items()}
+    assert np.array_equal(read(dicom(named, SequenceOfUltrasoundRegions=region))[0].values, fan)
+
+
+def test_a_real_title_bar_is_hidden(data, read):
+    (picture,) = read(data / "dicom/pydicom-data/gdcm-US-ALOKA-16.dcm")
+    assert not picture.grey[:8].any()
+
+
 def test_a_real_fan_is_whole(data, read):
     path = data / "dicom/pydicom/examples_ybr_color.dcm"
     assert np.abs(read(path, [0])[0].values - from_array(pydicom.dcmread(path).pixel_array[0]).values).max() <= 3

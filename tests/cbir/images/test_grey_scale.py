@@ -84,6 +84,11 @@ def test_a_series_has_one_grey_scale(series, read, body, tags):
     assert images.Scale.from_json(scales[0].to_json()) == scales[0]
 
 
+def test_a_fill_value_takes_no_contrast(read, body):
+    volume = np.where(np.tri(20, 24) > 0, -9999.0, body())
+    assert np.ptp(read(nifti(volume))[3].grey[np.tri(20, 24) == 0]) > 100
+
+
 def test_a_negative_series_is_inverted_once(series, read, body):
     paths = series(1000 - body(), PhotometricInterpretation="MONOCHROME1", PixelSpacing=[1, 1])
     scale = images.grey_scales([(path, images.inspect(path)) for path in paths])[0]
