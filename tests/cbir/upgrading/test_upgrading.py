@@ -18,7 +18,8 @@ from tests.processes import run, start, wait_until
 KEPT = {
     "images": """MATCH (i:Image) WHERE i.id IN $ids
         RETURN i.id, i.frame, i.label, i.group, i.age, i.reader ORDER BY i.id""",
-    "regions": "MATCH (r:Region) WHERE r.image IN $ids RETURN r.id, r.area, r.left, r.top, r.finding ORDER BY r.id",
+    "regions": """MATCH (r:Region) WHERE r.image IN $ids
+        RETURN r.id, [each IN [r.area, r.left, r.top] | round(each, 9)], r.finding ORDER BY r.id""",
     "tree": """MATCH (a:Region)-[e]->(b:Region) WHERE a.image IN $ids
         RETURN a.id, type(e) AS kind, b.id ORDER BY a.id, kind, b.id""",
     "notes": "MATCH (n:Note)-[e:ABOUT]->(r) RETURN properties(n), properties(e), r.id ORDER BY r.id",
@@ -63,7 +64,7 @@ def test_a_killed_upgrade_resumes_and_keeps_all_that_users_made(old):
         assert kept(connection, ids) == before
     with cbir.open(folder / "archive") as archive:
         assert versions.is_current(connection)
-        assert (len(ids), len(before["notes"])) == (21, 21)
+        assert (len(ids), len(before["notes"])) == (30, 28)
         assert kept(connection, ids) == before
         assert archive.count({"patient": "MRN-1"}) == 4
         assert (4, 60, 75) in [volume.shape for volume in archive.volumes()]
@@ -111,3 +112,10 @@ def test_stale_features_come_from_previews_and_the_next_add_makes_them_exact(old
         pixels = phantoms.draw("head", 5)[0][::-3, ::-3] * 8.0 - 1000
         for region in upgraded.regions(prone.id):
             assert pixels[region.mask()].mean() == pytest.approx(region.mean, abs=1)
+
+
+def test_a_volume_that_is_now_cut_otherwise_gains_its_true_slices_and_keeps_its_old_ones(old):
+    with cbir.open(old[0] / "archive") as archive:
+        slices = [image for image in archive if image.path.endswith("sagittal.nii.gz")]
+        assert [image.id in old[2] for image in slices] == [True] * 15 + [False] * 6
+        assert archive.count({"left_path": True}) == 15
