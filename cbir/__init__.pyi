@@ -17,6 +17,8 @@ from .evaluation.results import RegionEvaluation as RegionEvaluation
 from .evaluation.results import RegionScores as RegionScores
 from .evaluation.results import Scores as Scores
 from .evaluation.results import Suspect as Suspect
+from .evaluation.structures import LeftOut as LeftOut
+from .evaluation.structures import StructureEvaluation as StructureEvaluation
 from .ingest.adding import Listener as Listener
 from .ingest.estimate import Estimate as Estimate
 from .ingest.report import Progress as Progress
@@ -37,10 +39,15 @@ from .search.query import Query as Query
 from .search.regions import Region as Region
 from .search.results import Hits as Hits
 from .settings import Settings as Settings
+from .store.concepts import Concept as Concept
 from .store.files import Replaced as Replaced
 from .store.filters import Where as Where
 from .store.queries import Rows as Rows
 from .store.queries import Stream as Stream
 from .store.reading import Image as Image
 from .store.volumes import Volume as Volume
+from .structures.annotating import AnnotationReport as AnnotationReport
+from .structures.listing import Structure as Structure
+from .structures.listing import Structures as Structures
+from .structures.segmenting import SegmentReport as SegmentReport
 from .version import __version__ as __version__

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import asdict
 from pathlib import Path
@@ -144,7 +145,9 @@ class Archive:
 
         chosen = selection.Selection(sources, exclude, where, slices)
         options = TableOptions(labels, on, column, keep, patient, delimiter, sheet, folders)
-        return adding.add(self._store, chosen, options, executor, progress)
+        report = adding.add(self._store, chosen, options, executor, progress)
+        upkeep.remeasure(self._store)
+        return report
 
     def label(
         self,
@@ -177,7 +180,9 @@ class Archive:
         """
         from cbir.labels.attaching import TableOptions, attach
 
-        return attach(self._store, TableOptions(table, on, column, keep, patient, delimiter, sheet, folders))
+        report = attach(self._store, TableOptions(table, on, column, keep, patient, delimiter, sheet, folders))
+        upkeep.remeasure(self._store)
+        return report
 
     def use_deep(self, model: str | None = "facebook/dinov2-small") -> None:
         """Join a deep model to the default search. It needs the `deep` extra, but no originals.
@@ -414,6 +419,244 @@ class Archive:
 
         return showing.stored(self._store, image_id, frame, patterns, criterion=criterion, features=features)
 
+    def annotate(
+        self,
+        target: Any,
+        masks: Any = None,
+        *,
+        names: Mapping[int, str] | str | None = None,
+        frame: int | None = None,
+        overwrite: bool = False,
+    ) -> cbir.AnnotationReport:
+        """Store outlines that a person drew, as examples for `segment`. If any is refused, none is stored.
+
+        Args:
+            target: A stored image or volume, by path or id. Or, with no masks, something that names its own images: a
+                table such as regions.csv, a COCO file, a DICOM SEG or RTSTRUCT, or a folder of masks.
+            masks: By name: an array on the grid of the file, a mask file, a region, a hit, a list of such parts, or
+                None if the structure is not there. Or a label map, as an array or a file; a DICOM SEG or RTSTRUCT; or
+                a folder.
+            names: The name of each value of a label map, or one name for all of it.
+            frame: The masks are of this slice, and are carried through its volume.
+            overwrite: Whether they may replace outlines that were drawn before.
+
+        Example:
+            >>> archive.annotate("regions.csv", overwrite=True).ids
+            ['s...', 's...', 's...', 's...']
+        """
+        from cbir.structures import annotating
+
+        return annotating.annotate(self._store, target, masks, names, frame, overwrite)
+
+    def segment(
+        self,
+        names: str | Sequence[str] | None = None,
+        where: cbir.Where | None = None,
+        *,
+        executor: Executor | None = None,
+        progress: bool | Callable[[int, int], object] = True,
+        stop: threading.Event | None = None,
+    ) -> cbir.SegmentReport:
+        """Learn from the drawn and accepted outlines, and find those structures everywhere else.
+
+        It never changes what a person drew or judged, and redoes only what was found with other examples.
+
+        Args:
+            names: The structures to find, with their parts. By default, all.
+            where: Looks only in the pictures and volumes that meet these conditions.
+            executor: Outlines the images in place of this machine's cores.
+            progress: Whether to show a bar, or a function that is told how many are done, and of how many.
+            stop: Set it from another thread to end early. What was found is kept.
+
+        Example:
+            >>> _ = archive.annotate("regions.csv", overwrite=True)
+            >>> archive.segment("disc", where={"label": "head"}).stopped
+            False
+        """
+        from cbir.structures import segmenting
+
+        return segmenting.segment(self._store, names, where, executor, progress, stop)
+
+    def structures(
+        self,
+        names: str | Sequence[str] | None = None,
+        where: cbir.Where | None = None,
+        *,
+        of: Any = None,
+        absent: bool = False,
+        order: str | None = None,
+        offset: int = 0,
+        limit: int | None = None,
+    ) -> cbir.Structures:
+        """The outlined structures with their measures, in the order in which their images were added.
+
+        Args:
+            names: Only these, and their parts: "heart" finds its ventricles. By default, all.
+            where: Conditions on their images, and on their own `source`, `confidence` and measures.
+            of: Only those of one image or volume, by path or id.
+            absent: Lists instead what is known not to be there, and what was rejected.
+            order: A measure, "confidence" or "name" to sort by; with "-" before it, the largest first.
+            offset: Passes over so many.
+            limit: Gives at most so many.
+
+        Example:
+            >>> archive.structures("lung", where={"source": "found"}, order="confidence", limit=5)
+            []
+        """
+        from cbir.structures import listing
+
+        return listing.structures(self._store, names, where, of, absent, order, offset, limit)
+
+    def structure(self, structure_id: str) -> cbir.Structure:
+        """The structure, or the absence, that has this `structure_id`.
+
+        Example:
+            >>> archive.structure(archive.annotate("regions.csv", overwrite=True).ids[0]).name
+            'disc'
+        """
+        from cbir.structures import listing
+
+        return listing.require(self._store, structure_id)
+
+    def accept(self, structure: cbir.Structure | str, *, version: str | None = None) -> cbir.Structure:
+        """Make a found outline an example, which `segment` never changes. Doing so twice is harmless.
+
+        Args:
+            structure: One that the archive gave, or its id.
+            version: With an id, the version that was looked at. If it has changed since, `OutdatedError` is raised.
+
+        Example:
+            >>> accepted = [archive.accept(each) for each in archive.structures(where={"confidence": (0.99, None)})]
+        """
+        from cbir.structures import reviewing
+
+        return reviewing.accept(self._store, structure, version)
+
+    def reject(self, structure: cbir.Structure | str, *, version: str | None = None) -> cbir.Structure:
+        """Take a found outline out of the results, and have `segment` leave that name alone there. `accept` undoes it.
+
+        Args:
+            structure: One that the archive gave, or its id.
+            version: As for `accept`.
+
+        Example:
+            >>> rejected = [archive.reject(each) for each in archive.structures(where={"confidence": (None, 0.3)})]
+        """
+        from cbir.structures import reviewing
+
+        return reviewing.reject(self._store, structure, version)
+
+    def correct(self, structure: cbir.Structure | str, mask: Any, *, version: str | None = None) -> cbir.Structure:
+        """Replace an outline with one that a person drew, which makes it an example.
+
+        Args:
+            structure: One that the archive gave, or its id.
+            mask: As for one name in `annotate`. None says that the structure is not there.
+            version: As for `accept`.
+
+        Example:
+            >>> disc = archive.structure(archive.annotate("regions.csv", overwrite=True).ids[0])
+            >>> archive.correct(disc, [disc.mask(), archive.regions(disc.image)[-1]]).source
+            'drawn'
+        """
+        from cbir.structures import reviewing
+
+        return reviewing.correct(self._store, structure, mask, version)
+
+    def delete_structure(self, structure: cbir.Structure | str, *, version: str | None = None) -> bool:
+        """Forget an outline, an absence or a rejection, and say whether it was there. `segment` may find it again.
+
+        Args:
+            structure: One that the archive gave, or its id.
+            version: As for `accept`.
+
+        Example:
+            >>> archive.delete_structure(archive.annotate("regions.csv", overwrite=True).ids[0])
+            True
+        """
+        from cbir.structures import reviewing
+
+        return reviewing.delete(self._store, structure, version)
+
+    def define(
+        self,
+        name: str,
+        *,
+        code: str | int | None = None,
+        scheme: str = "SCT",
+        part_of: str | Sequence[str] | None = None,
+    ) -> cbir.Concept:
+        """Say what a structure's name stands for. Common anatomy is recognised without this.
+
+        Args:
+            name: The structure's.
+            code: A SNOMED CT code, or a term that pydicom knows. "" takes the code away.
+            scheme: The code's scheme, if it is not SNOMED CT.
+            part_of: The name or names of which it is a part, in place of those that it had.
+
+        Example:
+            >>> archive.define("lv", code="left ventricle", part_of="heart")
+            Concept(name='lv', scheme='SCT', code='87878005', part_of=('heart',))
+        """
+        from cbir.structures import anatomy
+
+        return anatomy.define(self._store, name, code, scheme, part_of)
+
+    def concepts(self) -> list[cbir.Concept]:
+        """Every name that a structure has had or is part of, with its code.
+
+        Example:
+            >>> names = [concept.name for concept in archive.concepts()]
+        """
+        from cbir.store import concepts
+
+        return concepts.concepts(self._store.connection)
+
+    def evaluate_structures(
+        self, names: str | Sequence[str] | None = None, *, progress: bool = True
+    ) -> cbir.StructureEvaluation:
+        """Find each drawn outline again from the other patients', to tell what Dice to expect of `segment`.
+
+        Args:
+            names: Only these, and their parts. By default, all.
+            progress: Whether to show a bar.
+
+        Example:
+            >>> _ = archive.annotate("regions.csv", overwrite=True)
+            >>> archive.evaluate_structures("disc").dice
+            {'disc': ...}
+        """
+        from cbir.evaluation import structures
+
+        return structures.evaluate(self._store, names, progress)
+
+    def export_structures(
+        self,
+        target: File,
+        structures: Sequence[cbir.Structure] | Sequence[str] | str | None = None,
+        *,
+        format: str | None = None,
+        paths: bool = False,
+        overwrite: bool = False,
+    ) -> int:
+        """Write outlines on their sources' own grids, with a table of their measures, and count them.
+
+        Args:
+            target: A folder; or NAME.csv for the measures alone, or NAME.json for COCO.
+            structures: Some that the archive gave, or their names. By default, all.
+            format: "nifti", "png", "coco", "seg" or "csv". By default, PNG for pictures and NIfTI for volumes. A DICOM
+                SEG repeats its source's patient header, name and birth date included.
+            paths: Whether to name the outlines after their files, which often hold names, and not by ids.
+            overwrite: Whether to replace files of the same names.
+
+        Example:
+            >>> archive.export_structures("drawn.csv", archive.structures(where={"source": "drawn"})) >= 0
+            True
+        """
+        from cbir.export import structures as exporting
+
+        return exporting.export(self._store, target, structures, format, paths, overwrite)
+
     def cypher(
         self,
         query: str,
@@ -584,7 +827,10 @@ class Archive:
         from cbir.store import removal
 
         ids = removal.choose(self._store, image_id, path, patient, left)
-        return len(ids) if dry_run else removal.remove(self._store, ids)
+        if not dry_run:
+            removal.remove(self._store, ids)
+            upkeep.remeasure(self._store)
+        return len(ids)
 
     def status(self) -> dict[str, Any]:
         """Say what the archive holds, and how to reach it.

@@ -5,7 +5,7 @@ from concurrent.futures import Executor
 from typing import TYPE_CHECKING
 
 from cbir.errors import ArchiveError
-from cbir.store import graph, versions
+from cbir.store import graph, structures, versions
 from cbir.store.store import Store
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ def upgrade(store: Store, executor: Executor | None, progress: bool) -> "Upgrade
 
     done = upgrading.upgrade(store, executor, progress)
     _erase(store)
+    remeasure(store)
     return done
 
 
@@ -42,6 +43,15 @@ def follow_query(store: Store) -> None:
             from cbir.store import volume_building
 
             volume_building.build(store)
+        remeasure(store)
+
+
+def remeasure(store: Store) -> None:
+    """Structures follow their images' spacing, and their volumes' slices."""
+    if structures.outdated(store.connection):
+        from cbir.structures import drafts
+
+        drafts.refresh(store)
 
 
 def _erase(store: Store) -> None:

@@ -7,11 +7,11 @@ import sys
 
 import click
 
-from cbir.cli import adding, archives, curating, demo, graph, labelling, searching, serving, upgrading
+from cbir.cli import adding, archives, curating, demo, graph, labelling, searching, serving, structures, upgrading
 from cbir.errors import Error
 from cbir.version import __version__
 
-_MODULES = demo, adding, labelling, searching, serving, graph, curating, archives, upgrading
+_MODULES = demo, adding, labelling, searching, structures, serving, graph, curating, archives, upgrading
 
 cbir = click.Group(
     "cbir",
