@@ -91,6 +91,11 @@ class Archive:
         return self._store.settings
 
     @property
+    def revision(self) -> int:
+        """A number that changes with every write."""
+        return graph.state(self._store.connection).revision
+
+    @property
     def folder(self) -> Path | None:
         """None for an archive on an outside server."""
         return self._store.folder.root if self._store.folder else None
