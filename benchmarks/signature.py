@@ -18,6 +18,8 @@ from sklearn.preprocessing import normalize
 
 import hrag
 from benchmarks.data import DATA, script
+from benchmarks.fitting import signature as fit_signature
+from benchmarks.fitting.signature import SETS
 from benchmarks.memory import HeldPool, best_first, pictures
 from benchmarks.signature_copies import held
 from cbir import Settings
@@ -25,8 +27,6 @@ from cbir.methods import whole as signature
 from cbir.methods.contract import Example
 from cbir.methods.whole import explanation as pairing
 from cbir.methods.whole import ranking as whole
-from scripts import fit_signature
-from scripts.fit_signature import SETS
 
 SETTINGS = {False: Settings(), True: Settings(deep=signature.deep.DEFAULT)}
 

@@ -12,12 +12,12 @@ from PIL import Image
 import hrag
 from benchmarks.data import DATA, script
 from benchmarks.disturbances import Warp, degrade
+from benchmarks.fitting.subtrees import is_fitted
 from benchmarks.memory import Held, HeldPool, best_first, pictures
 from benchmarks.patterns import milliseconds
 from cbir.methods import subtree as subtrees
 from cbir.methods.contract import Box, Example, Mark
 from cbir.methods.subtree import ranking as subtree
-from scripts.fit_subtrees import is_fitted
 
 Segmenter = Callable[[np.ndarray], hrag.Regions]
 CRITERIA: dict[str, Segmenter] = {"anatomy": hrag.anatomy, "paper": lambda grey: hrag.build(grey).strongest(256)[0]}

@@ -1,4 +1,4 @@
-"""Fit the prototypes of cbir.methods.pattern: `python -m scripts.fit_prototypes`.
+"""Fit the prototypes of cbir.methods.pattern: `python -m benchmarks.fitting.prototypes`.
 
 The data, used without its labels, is CC BY 4.0: FracAtlas (Abedeen et al., Scientific Data 10, 521, 2023) and
 VQA-Med 2019 (Ben Abacha et al., from MedPix).

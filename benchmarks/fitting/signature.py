@@ -1,4 +1,4 @@
-"""Fit the models of cbir.methods.whole: `python -m scripts.fit_signature`. It needs the `bench` extra.
+"""Fit the models of cbir.methods.whole: `python -m benchmarks.fitting.signature`. It needs the `bench` extra.
 
 The data, used without its labels, is CC BY 4.0: FracAtlas (Abedeen et al., Scientific Data 10, 521, 2023) and
 VQA-Med 2019 (Ben Abacha et al., from MedPix). DINOv2-small (Oquab et al., 2023; Apache 2.0) helps to say which of

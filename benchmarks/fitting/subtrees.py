@@ -1,4 +1,4 @@
-"""Fit the model of cbir.methods.subtree: `python -m scripts.fit_subtrees`.
+"""Fit the model of cbir.methods.subtree: `python -m benchmarks.fitting.subtrees`.
 
 The data, used without its labels, is CC BY 4.0: FracAtlas (Abedeen et al., Scientific Data 10, 521, 2023) and
 VQA-Med 2019 (Ben Abacha et al., from MedPix). Half of the groups are left out, to judge the model on.
