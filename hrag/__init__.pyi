@@ -4,6 +4,7 @@ from .drawing import draw_scales as draw_scales
 from .matching import Matching as Matching
 from .matching import match as match
 from .matching import match_gains as match_gains
+from .pointing import click_map as click_map
 from .pointing import region_at as region_at
 from .regions import Hierarchy as Hierarchy
 from .regions import Regions as Regions

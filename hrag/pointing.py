@@ -1,10 +1,12 @@
 """Which of the nested regions under a point is meant."""
 
+import math
 import operator
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from hrag import descriptors, grid
 from hrag.regions import Regions
@@ -30,16 +32,46 @@ def region_at(regions: Regions, grey: ArrayLike, index: Sequence[int]) -> int:
     >>> bool(regions.overlaps(grey > 0)[region_at(regions, grey, (20, 35))] > 0.7)
     True
     """
-    index, grey, axes = tuple(map(operator.index, index)), np.asarray(grey, np.float64), len(regions.shape)
-    if len(index) != axes or not all(0 <= at < length for at, length in zip(index, regions.shape, strict=True)):
+    index = tuple(map(operator.index, index))
+    if len(index) != len(regions.shape) or not all(0 <= at < n for at, n in zip(index, regions.shape, strict=True)):
         raise ValueError(f"index {index} is not inside an image of shape {regions.shape}")
-    steps = np.divide(regions.spacing, min(regions.spacing)) if regions.spacing else np.ones(axes)
     deepest, numbers = regions.labels[index], np.arange(len(regions))
+    under = (numbers <= deepest) & (deepest < regions.end)
+    merits = _merits(regions, grey) * _centring(index, *np.split(regions.boxes.T[::-1], 2)[::-1])
+    return int(np.argmax(merits * under))
+
+
+def click_map(regions: Regions, grey: ArrayLike) -> NDArray[np.int32]:
+    """What `region_at` gives for every pixel or voxel, at the cost of one pass over each region's box.
+
+    Args:
+        regions: those of a picture or a volume.
+        grey: its grey values, from 0 to 255.
+
+    >>> import hrag
+    >>> grey = np.zeros((60, 60))
+    >>> grey[10:30, 20:50] = 200
+    >>> regions = hrag.anatomy(grey)
+    >>> int(click_map(regions, grey)[20, 35]) == region_at(regions, grey, (20, 35))
+    True
+    """
+    merits, best, chosen = _merits(regions, grey), np.zeros(regions.shape), np.zeros(regions.shape, np.int32)
+    for number in np.flatnonzero(merits).tolist():
+        end, start = np.split(regions.boxes[number, ::-1], 2)
+        box = tuple(map(slice, start, end))
+        merit, labels = merits[number] * _centring(np.ogrid[box], start, end), regions.labels[box]
+        wins = (merit > best[box]) & (number <= labels) & (labels < regions.end[number])
+        np.copyto(best[box], merit, where=wins)
+        np.copyto(chosen[box], number, where=wins)
+    return chosen
+
+
+def _merits(regions: Regions, grey: ArrayLike) -> NDArray[np.float64]:
+    """Of each region for a click at its centre. The root and those that are too thin have none."""
+    grey, axes = np.asarray(grey, np.float64), len(regions.shape)
+    steps = np.divide(regions.spacing, min(regions.spacing)) if regions.spacing else np.ones(axes)
     start, end = np.split(regions.boxes, 2, axis=1)
-    large = ((end - start) * steps[::-1] >= SHORTEST).all(axis=1)
-    under = (numbers > 0) & (numbers <= deepest) & (deepest < regions.end) & large
-    if not under.any():
-        return 0
+    large = ((end - start) * steps[::-1] >= SHORTEST).all(axis=1) & (np.arange(len(regions)) > 0)
     contrast = np.abs(descriptors.contrast(regions, regions.sums(grey)))
     # Summed over a region, the Laplacian leaves only the steps across its border.
     laplacian = np.zeros(regions.shape)
@@ -47,7 +79,13 @@ def region_at(regions: Regions, grey: ArrayLike, index: Sequence[int]) -> int:
         rise = (grey[here] - grey[there]) * face
         laplacian[there] += rise
         laplacian[here] -= rise
-    sharpness = np.abs(regions.sums(laplacian)) / regions.perimeter
-    off_centre = (((2 * np.array(index[::-1]) + 1 - start - end) / (end - start)) ** 2).sum(axis=1)
-    merit = (sharpness + _LEAST_SHARPNESS) * (contrast + _LEAST_CONTRAST) * np.exp(-_CENTRING * off_centre)
-    return int(np.argmax(merit / regions.area ** (1 / axes) * under))
+    sharpness = np.abs(regions.sums(laplacian)) / regions.perimeter.clip(1e-9)
+    return np.where(
+        large, (sharpness + _LEAST_SHARPNESS) * (contrast + _LEAST_CONTRAST) / regions.area ** (1 / axes), 0
+    )
+
+
+def _centring(index: Any, start: Any, end: Any) -> NDArray[np.float64]:
+    """1 at the centre of a box, and less towards its edges. Each argument has an entry for every axis."""
+    sides = zip(index, start, end, strict=True)
+    return math.prod(np.exp(-_CENTRING * ((2 * at + 1 - low - high) / (high - low)) ** 2) for at, low, high in sides)  # type: ignore[return-value]
