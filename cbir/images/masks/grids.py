@@ -100,13 +100,17 @@ def corners(bounds: np.ndarray) -> np.ndarray:
 
 def sample(values: np.ndarray, to_values: np.ndarray, shape: tuple[int, ...], step: float) -> np.ndarray:
     """One slice of a grid, each pixel of which takes the nearest of `values`, or 0 beyond them."""
-    from scipy import ndimage
-
-    offset = to_values[:3, 3] + step * to_values[:3, 0] + _TIE
-    reach = corners(np.array([[0, 0], np.subtract(shape, 1)])) @ to_values[:3, 1:3].T + offset
-    if (reach.max(axis=0) < -0.5).any() or (reach.min(axis=0) > np.subtract(values.shape, 0.5)).any():
-        return np.zeros(shape, values.dtype)
-    return ndimage.affine_transform(values, to_values[:3, :3], offset, (1, *shape), order=0, mode="grid-constant")[0]
+    offset = to_values[:3, 3] + step * to_values[:3, 0] + _TIE + 0.5
+    indexes, inside = [], np.ones((1, 1), bool)
+    for start, slopes, size in zip(offset, to_values[:3, 1:3], values.shape, strict=True):
+        # Where the two grids are parallel, each index follows only the row or the column, and stays a vector.
+        terms = zip(slopes, np.indices(shape, sparse=True), strict=True)
+        index = np.floor(start + sum(slope * line for slope, line in terms if abs(slope) * line.size > _TIE / 2))
+        inside = inside & (index >= 0) & (index < size)
+        if not inside.any():
+            return np.zeros(shape, values.dtype)
+        indexes.append(index.clip(0, size - 1).astype(np.intp))
+    return np.broadcast_to(values[tuple(indexes)] * inside, shape)
 
 
 def fill(polygons: Iterable[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
