@@ -5,6 +5,7 @@ import struct
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -35,12 +36,14 @@ def pack_values(values: Floats) -> bytes:
     """A picture's values as a 12-bit JPEG behind their lowest and their step. A mean over a few pixels survives it."""
     import imagecodecs
 
-    values = np.nan_to_num(values).astype(np.float64)
-    low, high = values.min(), values.max()
-    bulk = np.ptp(np.percentile(values[::4, ::4], [_TAIL_PERCENT, 100 - _TAIL_PERCENT]))
+    values = values if np.isfinite(values).all() else np.nan_to_num(values, posinf=0, neginf=0)
+    low, high = float(values.min()), float(values.max())
+    sample = np.sort(values[::4, ::4], axis=None)
+    tail = int(sample.size * _TAIL_PERCENT / 100)
+    bulk = float(sample[-1 - tail]) - float(sample[tail])
     small = values.size <= _SMALL_PICTURE
     step = max((high - low) / _TOP_LEVEL, 0 if small else bulk / _BULK_LEVELS) or 1.0
-    levels = ((values - low) / step + 0.5).astype(np.uint16)
+    levels = ((values.astype(np.float64) - low) / step + 0.5).astype(np.uint16)
     return _RANGE.pack(low, step) + bytes(imagecodecs.jpeg8_encode(levels, level=96 if small else 80, bitspersample=12))
 
 
@@ -198,7 +201,7 @@ def _fill_holes(stack: Floats, present: NDArray[np.int_]) -> None:
     stack[holes] = min(stack[n].min() for n in present)
     gaps = np.diff(present)
     if gaps.size and np.ptp(gaps) <= 1:
-        for before, after in zip(present, present[1:], strict=False):  # noqa: RUF007
+        for before, after in pairwise(present):
             stack[before : after + 1] = np.linspace(stack[before], stack[after], after - before + 1)
 
 

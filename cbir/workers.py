@@ -16,6 +16,7 @@ import traceback
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from operator import call
 from typing import IO, Any, Self, TypeVar, cast
 
 from cbir.errors import Error
@@ -103,6 +104,11 @@ class Workers:
         for worker in idle:
             worker.end()
 
+    def warm(self, function: Callable[[], object]) -> None:
+        """Start the workers that are missing, each with a call that loads what it will need, and do not wait."""
+        for _ in range(self.count - len(self._idle)):
+            self._threads.submit(self._run, pickle.dumps((call, function)), set(), threading.Event(), fresh=True)
+
     def map(
         self,
         function: Callable[[J], R],
@@ -144,12 +150,12 @@ class Workers:
                 for worker in busy:
                     worker.process.kill()
 
-    def _run(self, request: bytes, busy: set[_Worker], stopped: threading.Event) -> Any:
+    def _run(self, request: bytes, busy: set[_Worker], stopped: threading.Event, fresh: bool = False) -> Any:
         for attempt in range(_ATTEMPTS):
             with self._lock:
                 if stopped.is_set():
                     break
-                worker = self._idle.pop() if self._idle and not attempt else _Worker()
+                worker = self._idle.pop() if self._idle and not (attempt or fresh) else _Worker()
                 busy.add(worker)
             try:
                 result, error = worker.ask(request)

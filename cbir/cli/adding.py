@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
     from cbir import Settings
-    from cbir.ingest.estimate import Estimate
+    from cbir.ingest.estimate import Cost
     from cbir.ingest.report import Report
     from cbir.ingest.walk import Skipped
 
@@ -118,9 +118,11 @@ def print_report(report: "Report") -> None:
         labelling.print_labels(report.labels)
 
 
-def _print_estimate(estimate: "Estimate") -> None:
+def _print_estimate(estimate: "Cost") -> None:
     kinds = ", ".join(f"{count:,} {modality}" for modality, count in estimate.modalities.items())
     click.echo(f"Would add {counted(estimate.images, 'image')} from {counted(estimate.files, 'file')}.")
+    if estimate.volumes:
+        click.echo(f"Their slices make {counted(estimate.volumes, 'volume')}.")
     click.echo(f"By modality: {kinds or 'none'}. Not chosen: {estimate.left_out:,}.")
     time = f"{estimate.seconds / 60:,.0f} minutes" if estimate.seconds > 120 else f"{estimate.seconds:.0f} seconds"
     click.echo(f"About {time} and {size(estimate.disk_bytes)}, if none is in the archive yet.")
@@ -133,4 +135,4 @@ def _print_skipped(skipped: "list[Skipped]", verb: str) -> None:
         print_some([f"{each.path}: {each.reason}" for each in skipped])
 
 
-COMMANDS = [add, *labelling.COMMANDS]
+COMMANDS = [add]

@@ -20,7 +20,7 @@ from cbir.ingest.no_images import NoImages, in_words
 from cbir.ingest.planning import Plan, Planner
 from cbir.ingest.report import Progress, Report
 from cbir.ingest.selection import Again, Selection
-from cbir.ingest.task import CRASHED, Job, Result, analyse_frames
+from cbir.ingest.task import CRASHED, Job, Result, analyse_frames, load
 from cbir.ingest.walk import Found, Skipped
 from cbir.methods import registry
 from cbir.store import files, graph, volume_building, writing
@@ -107,8 +107,12 @@ class _Run:
         return self._report
 
     def _plans(self) -> Iterator[Plan]:
+        cold = not self._executor
         for plan in self._planner.plans():
             if plan:
+                if cold and (plan.header.frames > 1 or any(plan.header.places)):  # Its series waits to be whole.
+                    workers.shared().warm(partial(load, self._settings))
+                cold = False
                 self._unread[plan.source.path] = len(plan.frames)
                 yield plan
             else:
@@ -220,13 +224,3 @@ def _listening(progress: bool | Listener, title: str) -> Iterator[Listener | Non
             yield lambda state: show(state.done, state.total, images=state.report.added + state.report.refreshed)
         else:
             yield progress if callable(progress) else None
-
-
-listening = contextlib.nullcontext
-
-
-class Adding:
-    """Until Archive calls `add`."""
-
-    def __init__(self, store: Store, selection: Selection, progress: bool | Listener) -> None:
-        self.run = lambda _, executor: add(store, selection, None, executor, progress)

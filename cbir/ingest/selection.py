@@ -3,7 +3,7 @@
 import contextlib
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from cbir.errors import InputError, UnreadableError
 from cbir.ingest.walk import Found, Skipped, container_of, stamp_at, walk
 from cbir.store import filters
 from cbir.store.files import RECUT, Known
+from cbir.store.slices import FEWEST_WITHOUT_UID
 
 Sources = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 _SIZES = ("width", "height", "frames")
@@ -131,6 +132,19 @@ def spread(items: list[int], count: int) -> list[int]:
     """The middle one of each of `count` equal parts."""
     count = min(count, len(items))
     return [items[(2 * n + 1) * len(items) // (2 * count)] for n in range(count)]
+
+
+def volumes_in(files: Sequence[tuple[images.Header, Collection[int]]]) -> list[list[tuple[int, int]]]:
+    """The volumes that these frames of one series' files make: each as its files' positions here, with their frames."""
+    frames = [(n, frame) for n, (_, chosen) in enumerate(files) for frame in chosen]
+    first = files[0][0]
+    fewest = 0 if first.identity.series or first.frames > 1 else FEWEST_WITHOUT_UID
+    found = images.find_volumes([places_of(files[n][0])[frame] for n, frame in frames])
+    return [
+        [frames[name] for name in (*volume.slices, *volume.repeats) if name is not None]
+        for volume in found
+        if len(volume.slices) >= fewest
+    ]
 
 
 def places_of(header: images.Header) -> Sequence[images.Place | None]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cbir import images, workers
 from cbir.ingest.planning import Plan
-from cbir.ingest.selection import Selection, places_of
+from cbir.ingest.selection import Selection, places_of, volumes_in
 from cbir.ingest.task import Job, find_scales, scale_of
 from cbir.store import files, graph, slices
 from cbir.store.store import Store
@@ -71,15 +71,10 @@ def _scales(
 
 def _slices(plans: list[Plan]) -> list[frozenset[int]]:
     """For each file, the frames that lie in a volume."""
-    frames = [(n, frame) for n, plan in enumerate(plans) for frame in range(plan.header.frames)]
     found: list[set[int]] = [set() for _ in plans]
-    for volume in images.find_volumes([place for plan in plans for place in places_of(plan.header)]):
-        named = plans[0].header.identity.series or plans[0].header.frames > 1
-        for name in (
-            (*volume.slices, *volume.repeats) if named or len(volume.slices) >= slices.FEWEST_WITHOUT_UID else ()
-        ):
-            if name is not None:
-                found[frames[name][0]].add(frames[name][1])
+    for volume in volumes_in([(plan.header, range(plan.header.frames)) for plan in plans]):
+        for n, frame in volume:
+            found[n].add(frame)
     return list(map(frozenset, found))
 
 

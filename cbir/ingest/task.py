@@ -2,7 +2,9 @@
 
 import contextlib
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 import hrag
 from cbir import analysis, images
@@ -89,3 +91,10 @@ def scale_of(paths: Sequence[str]) -> "images.Scale | None":
         with contextlib.suppress(UnreadableError):
             files.append((path, images.inspect(path)))
     return next(filter(None, find_scales(files)), None) if files else None
+
+
+@one_thread()
+def load(settings: Settings) -> None:
+    """Import and load all that analysing needs, while the first files are still being chosen."""
+    picture = images.from_array(np.arange(48 * 48, dtype=np.uint16).reshape(48, 48) % 251)
+    analysis.analyse(picture, replace(settings, deep=None))

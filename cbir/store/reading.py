@@ -138,9 +138,9 @@ def region_properties(store: Store, owner_id: str) -> list[dict[str, Any]]:
 
 
 def value_counts(store: Store, key: str, where: filters.Where | None, limit: int) -> list[tuple[Any, int]]:
-    """The commonest values of a property, each with its number of images."""
-    filters.require_key(store, key)
+    """The commonest values of a property, each with its number of images. Each finding of a list counts."""
+    value, needed = filters.expression(store, key, "key")
     predicate, parameters = filters.clause(store, where)
-    query = f"""MATCH (i:Image) WHERE {predicate} WITH i[$key] AS value WHERE value IS NOT NULL
+    query = f"""MATCH (i:Image) WHERE {predicate} UNWIND [] + {value} AS value WITH value WHERE value IS NOT NULL
         RETURN value, count(*) AS images ORDER BY images DESC, value LIMIT $limit"""
-    return [(value, count) for value, count in store.connection.rows(query, key=key, limit=limit, **parameters)]
+    return [(row[0], row[1]) for row in store.connection.rows(query, limit=limit, **needed, **parameters)]

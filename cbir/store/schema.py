@@ -73,7 +73,7 @@ ON CREATE SET a.id = $id, a.format = $format, a.settings = $settings, a.models =
 """
 
 
-def adopt(connection: Connection, settings: Settings) -> str:
+def find_or_create(connection: Connection, settings: Settings) -> str:
     """The id of the archive in the database. Makes one if there is none; writes nothing to a database it refuses."""
     where = connection.address.uri
     if not _archives(connection):
@@ -88,6 +88,9 @@ def adopt(connection: Connection, settings: Settings) -> str:
         raise ArchiveError(_foreign(where, ["Archive"]))
     check_format(archive["format"], where)
     return archive["id"]
+
+
+adopt = find_or_create
 
 
 def _archives(connection: Connection) -> list[dict]:
@@ -120,15 +123,16 @@ def define(connection: Connection) -> None:
     """Make the constraints and indexes that are missing."""
 
     def work(session: neo4j.Session) -> None:
-        with session.begin_transaction() as transaction:
-            for kind, template, table in (
-                ("CONSTRAINT", "REQUIRE n.{} IS UNIQUE", _UNIQUE),
-                ("INDEX", "ON (n.{})", _INDEXED),
-            ):
-                for label, keys in table.items():
-                    for key in keys:
-                        name = f"cbir_{label}_{key}".lower()
-                        transaction.run(f"CREATE {kind} {name} IF NOT EXISTS FOR (n:{label}) {template.format(key)}")
+        transaction = session.begin_transaction()  # Not as a context, whose end waits for the server after Ctrl-C.
+        for kind, template, table in (
+            ("CONSTRAINT", "REQUIRE n.{} IS UNIQUE", _UNIQUE),
+            ("INDEX", "ON (n.{})", _INDEXED),
+        ):
+            for label, keys in table.items():
+                for key in keys:
+                    name = f"cbir_{label}_{key}".lower()
+                    transaction.run(f"CREATE {kind} {name} IF NOT EXISTS FOR (n:{label}) {template.format(key)}")
+        transaction.commit()
 
     connection.attempt(work)
     connection.rows("CALL db.awaitIndexes(120)")

@@ -17,7 +17,7 @@ from more_itertools import chunked
 
 from cbir import analysis, images, workers
 from cbir.settings import Settings
-from cbir.store import arrays, graph, regions, slices, structures, volumes
+from cbir.store import arrays, deletion, graph, regions, slices, structures, volumes
 from cbir.store.cache import Stale
 from cbir.store.slices import Slice
 from cbir.store.store import Store
@@ -149,7 +149,7 @@ def _hash(*parts: object) -> str:
 def _write(transaction: graph.Transaction, step: _Step, analyses: list[analysis.Analysis | None]) -> int:
     if slices.token(transaction.run, step.series) != step.token:
         return 0  # Whoever changed the series builds again.
-    volumes.clear(transaction, [each.id for each in step.made])
+    deletion.clear_volumes(transaction, [each.id for each in step.made])
     for planned, result in zip(step.made, analyses, strict=True):
         if result:
             _create(transaction, step.series, planned, result)
@@ -211,4 +211,4 @@ def _finish(transaction: graph.Transaction, series: str, kept: list[_Planned]) -
     )
     query = """MATCH (v:Volume {series: $series}) WHERE NOT v.id IN $made
         CALL (v) { MATCH (v)-[old:SLICE]->(i) DELETE old REMOVE i.in_volume SET i.unsorted = 0 } RETURN collect(v.id)"""
-    volumes.clear(transaction, transaction.run(query, series=series, made=made)[0][0])
+    deletion.clear_volumes(transaction, transaction.run(query, series=series, made=made)[0][0])

@@ -16,7 +16,7 @@ from cbir import images
 from cbir import voxels as grids
 from cbir.errors import InputError
 from cbir.settings import Settings
-from cbir.store import filters, graph, reading
+from cbir.store import filters, reading
 from cbir.store.cache import Stale
 from cbir.store.store import Store
 
@@ -239,16 +239,3 @@ def voxels(store: Store, volume: Volume, most: int = grids.MOST_VOXELS) -> grids
 def _remembered(stamp: str) -> dict[int, grids.Voxels]:
     """A place for one volume's voxels, by their most."""
     return {}
-
-
-def clear(transaction: graph.Transaction, ids: Sequence[str]) -> None:
-    """Delete all that was made from these volumes' pixels, and the volumes that have no slice left."""
-    if ids:
-        transaction.run(
-            """UNWIND $ids AS id MATCH (v:Volume {id: id})
-            CALL (v) { MATCH (r:Region {volume: v.id}) DETACH DELETE r }
-            CALL (v) { MATCH (v)-[:DATA]->(d:VolumeData) DETACH DELETE d }
-            REMOVE v.path, v.first
-            WITH v WHERE NOT EXISTS { (v)-[:SLICE]->() } DETACH DELETE v""",
-            ids=list(ids),
-        )

@@ -10,7 +10,7 @@ from more_itertools import map_reduce
 from cbir.analysis import Analysis
 from cbir.errors import ArchiveError
 from cbir.settings import Settings
-from cbir.store import annotation, arrays, graph, patients, regions, schema
+from cbir.store import annotation, arrays, deletion, graph, patients, regions, schema
 from cbir.store.connection import Connection
 from cbir.store.files import RECUT, Replaced, Source
 from cbir.store.pseudonyms import OWNERS, Lineage
@@ -179,12 +179,7 @@ class _Writer:
             annotation.carry_over(transaction, old)
         if self._corrected:
             transaction.rewrote([old["serial"] for old in self._corrected])
-            for kind in reversed(OWNERS):
-                transaction.run(
-                    f"""MATCH (n:{kind.title()}) WHERE n.id IN $ids AND NOT EXISTS {{ (:Image {{{kind}: n.id}}) }}
-                    DETACH DELETE n""",
-                    ids=list({old[kind] for old in self._corrected if kind in old}),
-                )
+            deletion.prune_owners(transaction, [old[key] for old in self._corrected for key in OWNERS if key in old])
         if then and self._lineages:
             then(transaction, list(self._lineages))
         return self._outcome

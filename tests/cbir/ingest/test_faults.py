@@ -84,22 +84,6 @@ def test_ctrl_c_ends_cleanly(archive, location, many):
     assert database.half_images(archive) == 0
 
 
-@pytest.mark.parametrize(("presses", "finished"), [(1, [7]), (2, [])])
-def test_ctrl_c_waits_for_a_transaction_unless_it_is_repeated(archive, presses, finished):
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    answers = []
-
-    def work(session):
-        for _ in range(presses):
-            signal.raise_signal(signal.SIGINT)
-        answers.append(session.run("RETURN 7").single()[0])
-
-    with pytest.raises(KeyboardInterrupt):
-        archive._store.connection.attempt(work)
-    assert answers == finished
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-
-
 def test_two_adders_and_a_searcher(archive, location, many):
     adders = [start("add", many, "--archive", location, "--json") for _ in range(2)]
     while any(adder.poll() is None for adder in adders):

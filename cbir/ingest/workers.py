@@ -1,3 +1,0 @@
-"""Until Archive calls `adding.add`."""
-
-from cbir.workers import Workers as Workers
