@@ -111,10 +111,13 @@ def main(kind: str, count: int, scratch: Path) -> None:
         seconds, cpu = time.perf_counter() - start, cpu_seconds(server) - before
     cbir.stop(scratch / "archive")
     grown = disk(scratch / "archive") - empty
-    print(f"{report.added} images and {report.volumes} volumes in {seconds:.1f} s: {report.added / seconds:.0f} a second")
+    print(
+        f"{report.added} images and {report.volumes} volumes in {seconds:.1f} s: {report.added / seconds:.0f} a second"
+    )
     print("CPU seconds:", ", ".join(f"{name} {value:.1f}" for name, value in cpu.items()))
     print(f"Writing: {1000 * sum(writes) / report.added:.1f} ms an image")
-    print(f"Disk: {grown / 1e6:.1f} MB, {grown / 1e3 / (report.added + 4):.0f} KB an image. Memory: {peak[0] / 1e6:.0f} MB")
+    print(f"Disk: {grown / 1e6:.1f} MB, {grown / 1e3 / (report.added + 4):.0f} KB an image")
+    print(f"Memory: {peak[0] / 1e6:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -148,18 +148,18 @@ def nodes_of(features: Extraction) -> Nodes:
     return _nodes(features, features.computed(registry.stored(features.settings, Kept.REGION_PROPERTIES)))
 
 
-def kept_regions(regions: "hrag.Regions", turn: "images.Turn", picture: "images.Picture") -> "hrag.Regions":
-    """The regions of the same pixels as they were once shown, under `turn`, with their numbers on this picture."""
-    regions = regions.turned(turn.inverse.then(picture.turn).apply)
-    old, new = np.array(regions.shape), np.array(picture.grey.shape)
+def kept_regions(regions: "hrag.Regions", turn: "images.Turn", shape: tuple[int, ...]) -> "hrag.Regions":
+    """The same regions, with the same numbers, turned and then fitted to a grid of this shape."""
+    regions = regions.turned(turn.apply)
+    old, new = np.array(regions.shape), np.array(shape)
     if (old == new).all():
         return regions
     labels = regions.labels[np.ix_(*((2 * np.arange(n) + 1) * o // (2 * n) for o, n in zip(old, new, strict=True)))]
     counts = np.bincount(labels.ravel(), minlength=len(regions))
-    grid = np.indices(labels.shape).reshape(2, -1).T
     for lost in np.setdiff1d(regions.labels, labels):  # Each takes the nearest pixel that can be spared.
-        distances = np.abs(grid - np.argwhere(regions.labels == lost)[0] * new / old).sum(axis=1)
-        pixel = np.where(counts[labels.ravel()] > 1, distances, np.inf).argmin()
+        place = np.argwhere(regions.labels == lost)[0] * new / old
+        distances = sum(np.abs(axis - at) for axis, at in zip(np.indices(shape, sparse=True), place, strict=True))
+        pixel = np.where(counts[labels] > 1, distances, np.inf).argmin()
         counts[labels.flat[pixel]] -= 1
         labels.flat[pixel], counts[lost] = lost, 1
     return replace(regions, labels=labels)
@@ -176,11 +176,17 @@ def volume_versions(settings: Settings) -> list[str]:
     return [f"{name}:{registry.version(name, settings)}" for name in _volume_features(settings)]
 
 
-def analyse_volume(voxels: Voxels, settings: Settings) -> Analysis:
+def analyse_volume(voxels: Voxels, settings: Settings, former: "tuple[bytes, images.Turn] | None" = None) -> Analysis:
+    """`former` are regions to keep, and the turn from the stacked slices to the grid on which they lie."""
     features = of_volume(voxels, settings)
-    return _analysis(
-        features, replace(features.computed(_volume_features(settings)), versions=volume_versions(settings))
-    )
+    if former:
+        small: Voxels = features["voxels"]
+        kept = kept_regions(hrag.Regions.from_bytes(former[0]), former[1].inverse.then(small.turn), small.shape)
+        features = Extraction(
+            None, settings, voxels=small, grey=small.grey, hierarchy=replace(kept, spacing=small.spacing)
+        )
+    computed = features.computed(_volume_features(settings))
+    return _analysis(features, replace(computed, versions=volume_versions(settings)))
 
 
 def _volume_features(settings: Settings) -> list[str]:

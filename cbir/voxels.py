@@ -89,12 +89,12 @@ class Voxels:
     @property
     def axis(self) -> int:
         """The axis along which the slices were taken."""
-        return self._turn.axes.index(0)
+        return self.turn.axes.index(0)
 
     @property
     def spacing(self) -> tuple[float, ...]:
         """In mm if `grid.spacing` is known, and else in the file's own steps."""
-        return tuple(np.divide(self._turn.order(_lengths(self.grid)), self.shape).tolist())
+        return tuple(np.divide(self.turn.order(_lengths(self.grid)), self.shape).tolist())
 
     @property
     def affine(self) -> NDArray[np.float64]:
@@ -103,25 +103,25 @@ class Voxels:
         for axis, cells in enumerate(self._cells):
             stacked[axis, axis], stacked[axis, 3] = cells.widths[0], cells.centres[0]
         from_stack = self.grid.affine @ np.linalg.inv(self.grid.turn.matrix(_stack_shape(self.grid)))
-        return from_stack @ stacked @ self._turn.matrix(self._turn.inverse.order(self.shape))
+        return from_stack @ stacked @ self.turn.matrix(self.turn.inverse.order(self.shape))
 
     def reduced(self, most: int) -> "Voxels":
-        """With at most so many voxels, as near to cubes as they can be without making any up."""
-        shape = _fitting(self._turn.order(_lengths(self.grid)), self.shape, most)
+        """The same with at `most` so many voxels, as near to cubes as they can be without making any up."""
+        shape = _fitting(self.turn.order(_lengths(self.grid)), self.shape, most)
         weights = [_weights(_even(0, 1, old), _even(0, 1, new)) for old, new in zip(self.shape, shape, strict=True)]
         return self if shape == self.shape else replace(self, values=_resample(self.values, weights))
 
     def from_file(self, mask: ArrayLike) -> Floats:
-        """The share of each voxel that a mask on the file's grid fills."""
+        """The share of each voxel that a `mask` on the file's grid fills."""
         stack = self.grid.turn.inverse.apply(np.asarray(mask))
         through, *in_plane = map(_weights, _file_cells(self.grid), self._cells)
         planes = np.array([_resample(plane, in_plane) for plane in stack])
-        return np.ascontiguousarray(self._turn.apply(_resample(planes, [through])))
+        return np.ascontiguousarray(self.turn.apply(_resample(planes, [through])))
 
     def to_file(self, mask: ArrayLike) -> NDArray[np.bool_]:
-        """Where a mask on this grid, which may be soft, is at least a half on the file's."""
+        """Where a `mask` on this grid, which may be soft, is at least a half on the file's."""
         through, *in_plane = map(_weights, self._cells, _file_cells(self.grid))
-        levels = np.ascontiguousarray(self._turn.inverse.apply(np.asarray(mask)), np.float32)
+        levels = np.ascontiguousarray(self.turn.inverse.apply(np.asarray(mask)), np.float32)
         stack = np.zeros(_stack_shape(self.grid), bool)
         for plane, weights in zip(stack, through, strict=True):
             near = np.flatnonzero(weights)
@@ -130,35 +130,35 @@ class Voxels:
         return self.grid.turn.apply(stack)
 
     def point(self, index: Sequence[int]) -> tuple[int, ...]:
-        """The voxel (z, y, x) in which the file's voxel with this index lies."""
+        """The voxel (z, y, x) in which the file's voxel with this `index` lies."""
         stacked = _turned_index(index, self.grid.turn.inverse, self.grid.shape)
         pairs = zip(stacked, _file_cells(self.grid), self._cells, strict=True)
         cell = [ours.nearest(theirs.centres[n]) for n, theirs, ours in pairs]
-        return _turned_index(cell, self._turn, self._turn.inverse.order(self.shape))
+        return _turned_index(cell, self.turn, self.turn.inverse.order(self.shape))
 
     def file_point(self, point: Sequence[int]) -> tuple[int, ...]:
-        """The index of the file's voxel at the centre of the voxel (z, y, x)."""
-        stacked = _turned_index(point, self._turn.inverse, self.shape)
+        """The index of the file's voxel at the centre of the voxel `point`, as (z, y, x)."""
+        stacked = _turned_index(point, self.turn.inverse, self.shape)
         pairs = zip(stacked, self._cells, _file_cells(self.grid), strict=True)
         cell = [theirs.nearest(ours.centres[n]) for n, ours, theirs in pairs]
         return _turned_index(cell, self.grid.turn, _stack_shape(self.grid))
 
     def level(self, plane: int) -> int:
-        """The index along `axis` at which the file's plane lies."""
+        """The index along `axis` at which the file's `plane` lies."""
         return self.point([plane if axis == self.grid.axis else 0 for axis in range(3)])[self.axis]
 
     def plane(self, level: int) -> int:
-        """The file's plane that lies nearest to an index along `axis`."""
+        """The file's plane that lies nearest to a `level` along `axis`."""
         return self.file_point([level if axis == self.axis else 0 for axis in range(3)])[self.grid.axis]
 
     @cached_property
-    def _turn(self) -> "images.Turn":
+    def turn(self) -> "images.Turn":
         """From the slices, stacked, to this array."""
         return self.grid.turn.then(self.grid.upright)
 
     @cached_property
     def _cells(self) -> list["_Cells"]:
-        return _covering(self.grid, self._turn.inverse.order(self.shape))
+        return _covering(self.grid, self.turn.inverse.order(self.shape))
 
 
 def assemble(grid: "images.Layout", planes: Iterable[Floats]) -> Voxels:

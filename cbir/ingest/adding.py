@@ -16,14 +16,14 @@ from cbir import analysis, workers
 from cbir.errors import ArchiveError
 from cbir.ingest import series
 from cbir.ingest.estimate import disk_for_an_image
-from cbir.ingest.no_images import NoImages, in_words
+from cbir.ingest.no_images import NoImages
 from cbir.ingest.planning import Plan, Planner
 from cbir.ingest.report import Progress, Report
 from cbir.ingest.selection import Again, Selection
 from cbir.ingest.task import CRASHED, Job, Result, analyse_frames, load
 from cbir.ingest.walk import Found, Skipped
 from cbir.methods import registry
-from cbir.store import files, graph, volume_building, writing
+from cbir.store import files, graph, slices, volume_building, writing
 from cbir.store.cache import Stale
 from cbir.store.store import Store
 
@@ -92,6 +92,7 @@ class _Run:
         """For each file under way, how many of its frames are still to come."""
         self._faults: dict[str, str] = {}
         self._blank: dict[str, dict[int, str]] = defaultdict(dict)
+        self._found_blank = False
         self._put_off: list[tuple[Plan, Job]] = []
 
     def run(self) -> Report:
@@ -100,6 +101,8 @@ class _Run:
         # What an earlier file left at a path has left it once the new one is read, and has not if that cannot be.
         if rewritten := [source for source in self._planner.rewritten if source.path not in self._faults]:
             self._report.replaced += graph.write(self._store.connection, partial(files.displace, sources=rewritten))
+        if self._planner.blank and (self._found_blank or slices.any_unsorted(self._store)):
+            series.note_blanks(self._store, self._planner.blank)
         self._report.volumes += volume_building.build(self._store, self._executor, self._tell)
         if (self._report.added or self._report.refreshed) and self._store.folder:
             self._fill_cache()
@@ -165,7 +168,8 @@ class _Run:
         if reasons := {frame: blank[frame] for frame in blank.keys() & plan.new}:
             self._no_images.remember(source.path, source.stamp or source.checksum, total, reasons)
             if source.path not in self._faults:
-                self._report.skipped.append(Skipped(source.path, in_words(total, reasons)))
+                self._planner.skip(source.path, total, reasons)
+                self._found_blank = True
 
     def _write(self, batch: list[tuple[Plan, Job, analysis.Analysis]]) -> None:
         self._require_room()

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import takewhile
@@ -53,6 +53,8 @@ class Planner:
         self.seen = 0
         self.rewritten: list[Source] = []
         """Files at whose paths the graph has images of another file."""
+        self.blank: list[str] = []
+        """Files whose one frame is no image."""
 
     def plans(self) -> Iterator[Plan | None]:
         """None marks progress that brought no work."""
@@ -68,6 +70,12 @@ class Planner:
                 yield from self._place(batch, waiting)
             yield None
         yield from [plan for batch in chunked(waiting, _HASHED) for plan in self._place(batch, None)]
+
+    def skip(self, path: str, total: int, reasons: Mapping[int, str]) -> None:
+        """Report the frames of a file that are no images."""
+        self._report.skipped.append(Skipped(path, in_words(total, reasons)))
+        if total == 1:
+            self.blank.append(path)
 
     def _examine(self, file: Found | Skipped, known: list[Known]) -> _Examined | None:
         self.seen += 1
@@ -103,7 +111,7 @@ class Planner:
             return False
         self._report.unchanged += len(stored)
         if reasons:
-            self._report.skipped.append(Skipped(file.path, in_words(total, reasons)))
+            self.skip(file.path, total, reasons)
         return True
 
     def _place(self, batch: list[_Examined], waiting: list[_Examined] | None) -> Iterator[Plan]:
@@ -156,7 +164,7 @@ class Planner:
         held = {frame for known in others for frame in known.stored if frame < header.frames}.difference(stored)
         frames = sorted(new.union(held, former.provisional if former else ()))
         if reasons and not frames:
-            self._report.skipped.append(Skipped(source.path, in_words(header.frames, reasons)))
+            self.skip(source.path, header.frames, reasons)
         return Plan(source, header, frames, new, bool(recut)) if frames else None
 
 

@@ -1,16 +1,20 @@
 """From plans to jobs. The files of a series wait for each other, since they share a grey scale and make volumes."""
 
+import contextlib
 import math
-from collections import Counter
+import os
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
+from functools import partial
 from pathlib import Path
 
 from cbir import images, workers
+from cbir.errors import UnreadableError
 from cbir.ingest.planning import Plan
 from cbir.ingest.selection import Selection, places_of, volumes_in
 from cbir.ingest.task import Job, find_scales, scale_of
-from cbir.store import files, graph, slices
+from cbir.store import files, graph, patients, slices
 from cbir.store.store import Store
 
 _FEWEST_FRAMES_A_JOB, _MOST_FRAMES_A_JOB = 16, 500
@@ -78,6 +82,21 @@ def _slices(plans: list[Plan]) -> list[frozenset[int]]:
     return list(map(frozenset, found))
 
 
+def note_blanks(store: Store, paths: Sequence[str]) -> None:
+    """Record where these blank files lie, so that their series' volumes keep their true grids."""
+    places: dict[tuple[str | None, str], dict[str, str]] = defaultdict(dict)
+    for path in paths:
+        with contextlib.suppress(UnreadableError):
+            header = images.inspect(path)
+            if place := places_of(header)[0]:
+                (lineage,) = patients.settle(store.connection.rows, [store.pseudonyms.lineage(header.identity)])
+                places[lineage.series, f"{Path(path).parent}".rstrip(os.sep) + os.sep][path] = place.to_json()
+    if any(series is None for series, _ in places):
+        slices.give_series(store)
+    for (series, folder), blank in places.items():
+        graph.write(store.connection, partial(slices.note_blanks, series=series, folder=folder, places=blank))
+
+
 def settle_scales(store: Store, selection: Selection, executor: Executor | None) -> Scales:
     """Give one grey scale to each series that came in several adds, and mark the slices that lack it to be read again.
 
@@ -94,7 +113,7 @@ def settle_scales(store: Store, selection: Selection, executor: Executor | None)
                     settled[each.path] = scale
                     marked.append(each.id)
     if marked:
-        graph.write(store.connection, lambda transaction: files.read_again(transaction, marked))
+        graph.write(store.connection, partial(files.read_again, ids=marked))
     return settled
 
 

@@ -71,7 +71,9 @@ def _analyse(picture: "images.Picture", job: Job, settings: Settings) -> analysi
     if picture.frame not in job.formers:
         return analysis.analyse(picture, settings, nodes=picture.frame not in job.slices)
     packed, turn = job.formers[picture.frame]
-    kept = analysis.kept_regions(hrag.Regions.from_bytes(packed), images.Turn.parse(turn), picture)
+    kept = analysis.kept_regions(
+        hrag.Regions.from_bytes(packed), images.Turn.parse(turn).inverse.then(picture.turn), picture.grey.shape
+    )
     return analysis.analyse(picture, settings, regions=kept)
 
 

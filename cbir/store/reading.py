@@ -105,13 +105,6 @@ def images(store: Store, where: filters.Where | None, offset: int = 0, limit: in
         yield from _images(store, match, "ORDER BY i.serial", rows=rows[start : start + _PAGE])
 
 
-def related_rows(store: Store, relations: dict[str, list[Any]]) -> list[int]:
-    """The images that share any of these values of `patient`, `study`, `series` or `group`."""
-    keys = ("patient", "study", "series", "group")
-    each = " + ".join(f"COLLECT {{ MATCH (i:Image) WHERE i.{key} IN ${key} RETURN i.serial }}" for key in keys)
-    return store.connection.value(f"RETURN {each}", **{key: relations.get(key, []) for key in keys})
-
-
 def data(store: Store, name: str, rows: Sequence[int]) -> list[bytes]:
     """One property of the images' ImageData nodes."""
     query = f"UNWIND $rows AS row MATCH (:Image {{serial: row}})-[:DATA]->(d) RETURN collect(row), collect(d.{name})"

@@ -1,4 +1,4 @@
-"""The Region nodes of images and volumes. A slice has none until something needs them."""
+"""The Region nodes of images and volumes. A slice has none, and its regions are described on demand."""
 
 from functools import cache
 from typing import Any, Literal
@@ -8,8 +8,10 @@ from cbir import analysis, images, voxels
 from cbir.analysis import Nodes
 from cbir.settings import Settings
 from cbir.store import graph
+from cbir.store.connection import Connection
 
 Owner = Literal["Image", "Volume"]
+_NEED_SPACING = ("diameter_mm", "volume_ml", "x_mm", "y_mm", "z_mm")
 _SOURCE = """MATCH (i:Image {id: $id})-[:DATA]->(d) WHERE NOT EXISTS { (i)-[:ROOT]->() }
     RETURN i, d.regions, d.preview, d.values"""
 
@@ -54,26 +56,21 @@ def create(transaction: graph.Transaction, owner: Owner, owner_id: str, nodes: N
     )
 
 
-def update(transaction: graph.Transaction, image_id: str, nodes: Nodes) -> None:
-    """Measure an image's regions anew. The nodes stay, with whatever users have given them."""
-    query = "UNWIND $rows AS row MATCH (r:Region {id: row.id}) SET r.diameter_mm = null, r += row"
-    transaction.run(query, rows=Unprinted(_rows(image_id, nodes)))
+def update(transaction: graph.Transaction, owner_id: str, nodes: Nodes) -> None:
+    """Measure regions anew. The nodes stay, with whatever users have given them."""
+    query = "UNWIND $rows AS row MATCH (r:Region {id: row.id}) SET r += $unknown, r += row"
+    transaction.run(query, unknown=dict.fromkeys(_NEED_SPACING), rows=Unprinted(_rows(owner_id, nodes)))
 
 
-def materialise(transaction: graph.Transaction, image_id: str) -> None:
-    """Give a slice its Region nodes, if it has none."""
-    for row in transaction.run(_SOURCE, id=image_id):
-        create(transaction, "Image", image_id, _described(*row, settings=transaction.state.settings))
-
-
-def properties(connection: graph.Connection, owner_id: str) -> list[dict[str, Any]]:
+def properties(connection: Connection, owner_id: str) -> list[dict[str, Any]]:
     """Those of each region of an image or a volume, in preorder, whether or not it has nodes."""
     query = """CALL () { MATCH (r:Region {image: $id}) RETURN r UNION ALL MATCH (r:Region {volume: $id}) RETURN r }
         RETURN properties(r) ORDER BY toInteger(split(r.id, ':')[1])"""
     if stored := [row[0] for row in connection.rows(query, id=owner_id)]:
         return stored
     sources = connection.rows(_SOURCE, id=owner_id)
-    return _rows(owner_id, _described(*sources[0], settings=graph.state(connection).settings)) if sources else []
+    rows = _rows(owner_id, _described(*sources[0], settings=graph.state(connection).settings)) if sources else []
+    return [row | {"image": owner_id} for row in rows]
 
 
 def _described(image: Any, packed: bytes, preview: bytes, values: bytes | None, *, settings: Settings) -> Nodes:
@@ -91,9 +88,6 @@ def _described(image: Any, packed: bytes, preview: bytes, values: bytes | None, 
     return analysis.nodes_of(analysis.Extraction(None, settings, **given))
 
 
-def _rows(image_id: str, nodes: Nodes) -> list[dict[str, Any]]:
+def _rows(owner_id: str, nodes: Nodes) -> list[dict[str, Any]]:
     rows = zip(*(column.tolist() for column in nodes.properties.values()), strict=True)
-    return [
-        dict(zip(nodes.properties, row, strict=True), id=f"{image_id}:{number}", image=image_id)
-        for number, row in enumerate(rows)
-    ]
+    return [dict(zip(nodes.properties, row, strict=True), id=f"{owner_id}:{number}") for number, row in enumerate(rows)]

@@ -2,10 +2,10 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from more_itertools import map_reduce
@@ -16,9 +16,9 @@ from cbir.store.store import Store
 
 FEWEST_WITHOUT_UID = 3
 """Two pictures in a folder may lie in line by chance."""
-_FIELDS = """[i.id, i.serial, i.path, i.file_checksum, i.file_frames, i.digest, i.file_place, i.turn, i.grey_scale,
-    i.left_path IS NOT NULL, i.in_volume, i.series, i.patient, i.study,
-    [size IN [i.spacing_x, i.spacing_y, i.slice_thickness] | coalesce(toFloatOrNull(size), 0.0)]]"""
+SIZES = "[size IN [i.spacing_x, i.spacing_y, i.slice_thickness] | coalesce(toFloatOrNull(size), 0.0)]"
+_FIELDS = f"""[i.id, i.serial, i.path, i.file_checksum, i.file_frames, i.digest, i.pixel_hash, i.file_place, i.turn,
+    i.grey_scale, i.left_path IS NOT NULL, i.in_volume, i.series, i.patient, i.study, {SIZES}]"""
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Slice:
     checksum: str
     frames: int
     digest: str
+    pixel_hash: str
     file_place: str
     turn: str | None
     scale: str | None
@@ -67,31 +68,75 @@ def of_series(store: Store, series: str) -> list[Slice]:
     return _slices(store.connection.rows, "i.series = $series", series=series)
 
 
-def token(run: Callable[..., list[Any]], series: str) -> list[int | None]:
-    """It changes whenever a series' images do."""
-    query = "MATCH (i:Image {series: $series}) RETURN count(i), max(i.serial), max(i.unsorted)"
-    return list(run(query, series=series)[0])
+class Token(NamedTuple):
+    volumes: int
+    """How many the series has."""
+    images: tuple[int | None, ...]
+    """It changes whenever the series' images do."""
 
 
-def sort(slices: Sequence[Slice]) -> list[tuple["images.Layout", list[Slice]]]:
-    """One series' volumes, whose `slices` are rows, each with its members in order.
+def token(run: Callable[..., list[Any]], series: str) -> Token:
+    query = """MATCH (i:Image {series: $series}) WITH [count(i), max(i.serial), max(i.unsorted)] AS images
+        RETURN COUNT { (:Volume {series: $series}) }, images"""
+    volumes, held = run(query, series=series)[0]
+    return Token(volumes, tuple(held))
+
+
+def sort(slices: Sequence[Slice], blanks: Sequence["images.Place"]) -> list[tuple["images.Layout", list[Slice]]]:
+    """One series' volumes, whose `slices` are rows or, at `blanks`, None. With each are its members in order.
 
     A file of many frames has volumes of its own. So have the slices whose places other pictures have since taken.
     """
     taken = {(each.path, each.place.origin) for each in slices if not each.left}
+    all_left = 2 * sum(each.left for each in slices) >= len(slices)
 
-    def apart(each: Slice) -> tuple[object, ...]:
+    def apart(each: Slice) -> object:
         if each.frames > 1:
             return each.path, each.checksum
-        return (each.left and (whole_left or (each.path, each.place.origin) in taken),)
+        return each.left and (all_left or (each.path, each.place.origin) in taken)
 
-    whole_left = 2 * sum(each.left for each in slices) >= len(slices)
     found = []
-    for group in map_reduce(slices, apart).values():
-        for grid in images.find_volumes([each.place for each in group], [each.digest for each in group]):
-            rows = tuple(None if n is None else group[n].row for n in grid.slices)
-            found.append((replace(grid, slices=rows, repeats={}), [group[n] for n in grid.slices if n is not None]))
+    for key, group in map_reduce(slices, apart).items():
+        filled = {(each.place.origin, each.place.kind, each.place.moment) for each in group}
+        empty = [each for each in blanks if key is False and (each.origin, each.kind, each.moment) not in filled]
+        places, digests = [each.place for each in group] + empty, [each.digest for each in group] + [""] * len(empty)
+        for grid in images.find_volumes(places, digests):
+            members = [group[n] if n is not None and n < len(group) else None for n in grid.slices]
+            if any(members):
+                rows = tuple(each.row if each else None for each in members)
+                found.append((replace(grid, slices=rows, repeats={}), list(filter(None, members))))
     return found
+
+
+def blanks_of(store: Store, series: str) -> list["images.Place"]:
+    """Where the series has files that were skipped as blank."""
+    noted = store.connection.value("MATCH (s:Series {id: $series}) RETURN s.blanks", series=series) or ()
+    return [images.Place.from_json(text) for text in sorted({each.partition(" ")[2] for each in noted})]
+
+
+def note_blanks(transaction: graph.Transaction, series: str | None, folder: str, places: Mapping[str, str]) -> None:
+    """Have a series' volumes leave room for these blank files, each a path and its place. Only a hash of the path is
+    kept. Where the series has no UID, it is the one that the folder's slices made."""
+    match = "MATCH (s:Series {id: $series})"
+    if not series:
+        match = """MATCH (s:Series)-[:IMAGE]->(i:Image) WHERE i.path STARTS WITH $folder AND s.number IS NULL
+            AND i.left_path IS NULL AND i.file_frames = 1 AND NOT substring(i.path, size($folder)) CONTAINS $separator"""
+    noted = {hashlib.sha256(path.encode()).hexdigest()[:8]: place for path, place in places.items()}
+    transaction.run(
+        f"""{match} WITH DISTINCT s WHERE NOT all(each IN $noted WHERE each IN coalesce(s.blanks, []))
+        SET s.blanks = [each IN coalesce(s.blanks, []) WHERE NOT left(each, 8) IN $names] + $noted
+        WITH s MATCH (s)-[:IMAGE]->(slice) WHERE slice.file_place IS NOT NULL SET slice.unsorted = $revision""",
+        series=series,
+        folder=folder,
+        separator=folder[-1],
+        names=list(noted),
+        noted=[f"{name} {place}" for name, place in noted.items()],
+        revision=transaction.state.revision,
+    )
+
+
+def any_unsorted(store: Store) -> bool:
+    return bool(store.connection.value("MATCH (i:Image) WHERE i.unsorted IS NOT NULL RETURN true LIMIT 1"))
 
 
 def sharing_a_scale(slices: Sequence[Slice]) -> list[list[Slice]]:

@@ -32,8 +32,8 @@ class Volume:
     `path` is the file, or the first slice's. `shape` and `spacing` (in mm, or None) are those of the array that its
     masks have. Whatever else its first slice has, such as `label`, `patient` and `modality`, is an attribute too.
 
-    >>> [len(volume.images) <= max(volume.shape) for volume in archive.volumes()].count(False)
-    0
+    Example:
+        >>> slices = {volume.path: len(volume.images) for volume in archive.volumes()}
     """
 
     id: str
@@ -66,7 +66,7 @@ class Volume:
 
     @property
     def planes(self) -> list[int]:
-        """Each image's index along the array's axis `grid.axis`. Blank slices of a file leave holes."""
+        """Each image's index along the array's axis `grid.axis`. Blank slices leave holes."""
         return [n for n, row in enumerate(self.grid.slices) if row is not None]
 
     @cached_property
@@ -75,35 +75,37 @@ class Volume:
         return reading.at_rows(self._store, self.rows)
 
     def plane_of(self, frame: int) -> int:
-        """The index along `grid.axis` of a frame of its file or, for a series, of the slice at that place in order."""
-        count = len(self.grid.slices)
-        if self.images[0].path != self.images[-1].path:
-            planes = dict(enumerate(range(count)))
-        else:
-            planes = {image.frame: plane for image, plane in zip(self.images, self.planes, strict=True)}
+        """Find a slice's index along the array's axis `grid.axis`.
+
+        Args:
+            frame: Its frame in the volume's file or, for a series, its place in `images`.
+
+        Example:
+            >>> planes = [volume.plane_of(0) for volume in archive.volumes()]
+        """
+        one_file = self.images[0].path == self.images[-1].path
+        frames = [image.frame for image in self.images] if one_file else range(len(self.images))
+        planes = dict(zip(frames, self.planes, strict=True))
         if frame not in planes:
             raise InputError(f"The volume has no frame {frame!r}. Its frames lie from {min(planes)} to {max(planes)}.")
         return planes[frame]
 
+    def voxels(self) -> grids.Voxels:
+        """Give its values and its grey as upright arrays of at most four million voxels. It needs no original.
+
+        Example:
+            >>> means = [volume.voxels().values.mean() for volume in archive.volumes()]
+        """
+        return voxels(self._store, self)
+
     def to_dict(self) -> dict[str, Any]:
+        """Give its main properties, as JSON or a table can hold them."""
         own = {"id": self.id, "path": self.path, "shape": self.shape, "spacing": self.spacing, "slices": self.slices}
         return own | {key: getattr(self, key) for key in ("label", "group", "patient", "modality")}
 
     @cached_property
     def _first(self) -> reading.Image:
         return reading.at_rows(self._store, self.rows[:1])[0]
-
-
-@dataclass(frozen=True)
-class Stack:
-    """A volume as a search scans it."""
-
-    id: str
-    rows: list[int]
-    positions: list[float]
-    """Of each slice, in mm along the stack, growing towards the head, the back or the left."""
-    axis: int
-    """That direction, as an axis of (z, y, x)."""
 
 
 @dataclass(frozen=True)
@@ -179,20 +181,6 @@ def of_images(store: Store, image_ids: Sequence[str]) -> dict[str, Volume]:
     pairs = store.connection.rows(query, ids=list(image_ids))
     found = with_ids(store, list({volume for _, volume in pairs})) if pairs else {}
     return {image: found[volume] for image, volume in pairs if volume in found}
-
-
-def members(store: Store) -> list[Stack]:
-    """Every volume, in the order of adding."""
-    return [_stack(volume.id, volume._layout) for volume in volumes(store)]
-
-
-@lru_cache(maxsize=1 << 14)
-def _stack(volume_id: str, layout: str) -> Stack:
-    grid = decode(layout)
-    axis = grid.upright.axes.index(grid.axis)
-    step = (grid.spacing[grid.axis] if grid.spacing else 1) * (-1 if grid.upright.flips[axis] else 1)
-    rows = [(row, float(n * step)) for row, n in zip(grid.slices, grid.steps, strict=True) if row is not None]
-    return Stack(volume_id, [row for row, _ in rows], [position for _, position in rows], axis)
 
 
 def data(store: Store, name: str, ids: Sequence[str]) -> list[Any]:

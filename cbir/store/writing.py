@@ -145,8 +145,7 @@ class _Writer:
         properties = dict.fromkeys(_FROM_THE_FILE) | new | self._unsorted(old) | self._unsorted(new)
         run(
             """MATCH (i:Image {id: $id})-[:DATA]->(d) SET i += $image, d += $data[0], i.from_table = null
-            WITH i CALL (i) { MATCH (:Patient|Study|Series)-[old:IMAGE]->(i) DELETE old }
-            CALL (i) { MATCH (i)-[:HAS]->(s:Structure) REMOVE s.stamp }""",
+            WITH i CALL (i) { MATCH (:Patient|Study|Series)-[old:IMAGE]->(i) DELETE old }""",
             id=image_id,
             image=properties,
             data=regions.Unprinted([self._data(analysis)]),

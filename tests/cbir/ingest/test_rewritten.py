@@ -103,17 +103,20 @@ def test_a_corrected_header_keeps_the_id_labels_regions_and_what_users_built(arc
         assert not np.allclose(archive.vectors()[1], vector)
 
 
-def test_a_corrected_volume_keeps_its_id(archive, tmp_path):
+def test_a_corrected_volume_keeps_its_id_and_regions(archive, tmp_path):
     stack = scans.body((6, 24, 24))[0]
     archive.add([scans.write_nifti(tmp_path / "a.nii", stack), scans.write_series(tmp_path / "b", stack)])
     before = [(each.id, [image.id for image in each.images]) for each in archive.volumes()]
+    archive.cypher("MATCH (v:Volume)-[:ROOT]->(r) CREATE (v)-[:MINE]->(r)", write=True)
     scans.write_nifti(tmp_path / "a.nii", stack, spacing=(4, 1, 1))
     scans.write_series(tmp_path / "b", stack, heights=range(0, 18, 3))
-    assert archive.add(tmp_path, slices=2).replaced == []
+    assert archive.add(tmp_path / "a.nii", slices=2).replaced == []
     assert archive.add(tmp_path).replaced == []
     assert [(each.id, [image.id for image in each.images]) for each in archive.volumes()] == before
     assert [each.spacing for each in archive.volumes()] == [(1, 1, 4), (3, 2, 2)]
     assert archive.status()["series"] == 2
+    rows = archive.cypher("MATCH (v:Volume)-[:MINE]->(r) RETURN r.volume_ml AS ml ORDER BY v.serial")
+    assert [row["ml"] for row in rows] == pytest.approx([stack.size * 4 / 1000, stack.size * 12 / 1000])
 
 
 def test_where_no_time_of_change_is_kept_the_bytes_are_compared(archive, tmp_path, monkeypatch):

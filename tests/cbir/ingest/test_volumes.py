@@ -30,7 +30,7 @@ def test_a_series_and_its_conversions_are_the_same_volume(archive, tmp_path):
     scans.write_series(tmp_path / "a", STACK)
     scans.write_nifti(tmp_path / "b.nii.gz", STACK)
     scans.write_nifti(tmp_path / "c.nii", STACK, order=(0, 2, 1))
-    assert archive.add(tmp_path).volumes == 3
+    assert cbir.estimate(tmp_path).volumes == archive.add(tmp_path).volumes == 3
     found = archive.volumes()
     assert [each.shape for each in found] == [(12, 40, 48), (48, 40, 12), (12, 48, 40)]
     assert [each.spacing for each in found] == [(5, 2, 2), (2, 2, 5), (5, 2, 2)]
@@ -139,6 +139,19 @@ def test_blank_slices_and_label_maps_are_skipped_and_not_read_again(archive, tmp
         monkeypatch.setattr(cbir.images, "inspect", None)
         again = archive.add(tmp_path)
         assert (again.unchanged, again.skipped) == (7, report.skipped)
+
+
+@pytest.mark.parametrize("uid", ["1.2.3", ""])
+def test_a_series_keeps_its_grid_round_its_blank_files(archive, tmp_path, uid):
+    stack = STACK[:9].copy()
+    stack[0] = stack[4:7] = 0
+    scans.write_series(tmp_path, stack, SeriesInstanceUID=uid)
+    for _ in range(2):  # The second time, they are known to be blank.
+        database.empty(archive)
+        assert (archive.add(tmp_path).volumes, len(archive)) == (1, 5)
+        (volume,) = archive.volumes()
+        assert (volume.shape, volume.planes, volume.plane_of(3)) == (stack.shape, [1, 2, 3, 7, 8], 7)
+    assert np.abs(volume.voxels().values - stack).max() < 20
 
 
 def test_a_series_has_one_grey_scale_however_it_arrives(archive, tmp_path):
