@@ -120,7 +120,8 @@ def note_blanks(transaction: graph.Transaction, series: str | None, folder: str,
     match = "MATCH (s:Series {id: $series})"
     if not series:
         match = """MATCH (s:Series)-[:IMAGE]->(i:Image) WHERE i.path STARTS WITH $folder AND s.number IS NULL
-            AND i.left_path IS NULL AND i.file_frames = 1 AND NOT substring(i.path, size($folder)) CONTAINS $separator"""
+            AND i.left_path IS NULL AND i.file_frames = 1
+            AND NOT substring(i.path, size($folder)) CONTAINS $separator"""
     noted = {hashlib.sha256(path.encode()).hexdigest()[:8]: place for path, place in places.items()}
     transaction.run(
         f"""{match} WITH DISTINCT s WHERE NOT all(each IN $noted WHERE each IN coalesce(s.blanks, []))
