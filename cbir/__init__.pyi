@@ -20,7 +20,7 @@ from .evaluation.results import Suspect as Suspect
 from .evaluation.structures import LeftOut as LeftOut
 from .evaluation.structures import StructureEvaluation as StructureEvaluation
 from .ingest.adding import Listener as Listener
-from .ingest.estimate import Estimate as Estimate
+from .ingest.estimate import Cost as Cost
 from .ingest.report import Progress as Progress
 from .ingest.report import Report as Report
 from .ingest.selection import Sources as Sources
@@ -51,3 +51,4 @@ from .structures.listing import Structure as Structure
 from .structures.listing import Structures as Structures
 from .structures.segmenting import SegmentReport as SegmentReport
 from .version import __version__ as __version__
+from .voxels import Voxels as Voxels

@@ -88,7 +88,7 @@ def estimate(
     where: cbir.Where | None = None,
     exclude: str | Sequence[str] = (),
     slices: int | None = None,
-) -> cbir.Estimate:
+) -> cbir.Cost:
     """Say what `Archive.add` would store, and roughly its time and disk, from headers alone.
 
     Args:
