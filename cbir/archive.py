@@ -385,6 +385,21 @@ class Archive:
 
         return regions.region_at(self._store, image_id, point, frame)
 
+    def click_map(self, image_id: str) -> NDArray[np.int32]:
+        """Give the number of the region that `region_at` picks, for every pixel on the grid of `hierarchy`.
+
+        Args:
+            image_id: The id of an image or a volume.
+
+        Example:
+            >>> archive.click_map(image_id).shape
+            (205, 256)
+        """
+        from cbir.search import regions
+
+        features = regions.named(self._store, image_id)
+        return hrag.click_map(features.regions, features.grey)
+
     def hierarchy(self, image_id: str) -> hrag.Regions:
         """Give the same regions as arrays, on the upright working grid: for a picture, at most 256 pixels a side.
 
