@@ -1,11 +1,13 @@
 """The life of one archive's own server. These tests run in order, so that it is started as seldom as may be."""
 
 import json
+import shutil
 import socket
 import sys
 import time
 import zipfile
 
+import click
 import neo4j
 import psutil
 import pytest
@@ -13,6 +15,7 @@ import pytest
 import cbir
 from cbir.database import process
 from cbir.database.folder import MARKER, Folder
+from cbir.database.local import LocalServer
 from tests import database, phantoms
 from tests.processes import run, start, wait_until
 
@@ -94,11 +97,36 @@ def test_a_backup_restores_all_and_overwrites_nothing(home, tmp_path):
     assert process.find(home)
 
     cbir.restore(file, copy)
+    (copy / MARKER).write_bytes(b"")
     cbir.restore(file, copy, overwrite=True)
     with cbir.open(copy, idle=0) as restored:
         assert database.content(restored) == before
         assert restored.remove(patient="A-1", dry_run=True) == 1
     assert process.find(Folder(copy)) is None
+
+
+def test_a_copy_on_the_originals_port_is_never_taken_for_it(home, tmp_path):
+    with cbir.open(home.root) as archive:
+        streams = [archive.stream("UNWIND range(1, 9000) AS n RETURN n") for _ in range(2)]
+        assert [len(list(stream)) for stream in streams] == [9000, 9000]  # So that it has several connections.
+        uri = archive.address.uri
+        cbir.stop(home.root)
+        copy = Folder(shutil.copytree(home.root, tmp_path / "copy"))
+        assert not set(LocalServer(copy, 0, dict)._choose_ports()) & set(LocalServer(home, 0, dict)._ports())
+        shutil.copy(home.run / "ports.json", copy.run)
+        with cbir.open(copy.root, idle=0) as twin:
+            assert twin.address.uri == uri
+            archive.cypher("CREATE (:Note)", write=True)
+            assert [len(each.cypher("MATCH (n:Note) RETURN n")) for each in (archive, twin)] == [1, 0]
+        assert process.find(copy) is None  # The lease that was copied holds nothing up.
+
+        # The copy takes the original's place, while the original's server still runs.
+        home.root.rename(tmp_path / "moved")
+        with pytest.raises(cbir.ArchiveError, match="no archive"):
+            len(archive)
+        copy.root.rename(home.root)
+        assert (len(archive), archive.cypher("MATCH (n:Note) RETURN n")) == (1, [])
+        assert process.find(Folder(tmp_path / "moved")) is None
 
 
 def test_stop_ends_it(home):
@@ -117,6 +145,18 @@ def test_a_newer_format_is_refused_untouched(tmp_path):
     with pytest.raises(cbir.ArchiveError, match="format 99"):
         cbir.restore(tmp_path / "new.zip", tmp_path / "restored")
     assert not (tmp_path / "restored").exists()
+
+
+def test_only_commands_that_add_make_an_archive(tmp_path):
+    file, typo = str(phantoms.write_png(tmp_path / "a.png")), tmp_path / "archvie"
+    for name, command in {name: cli.get_command(None, name) for name in cli.list_commands(None)}.items():
+        if name not in ("add", "demo", "serve", "restore"):
+            arguments = [file for each in command.params if isinstance(each, click.Argument) and each.required]
+            with pytest.raises((cbir.ArchiveError, click.UsageError)):
+                command.main([*(arguments or [file] * (name == "search")), "--archive", str(typo)], standalone_mode=False)
+            assert not typo.exists(), name
+    done = run("search", file, "--archive", typo)
+    assert (done.returncode, "There is no archive" in done.stderr) == (1, True)
 
 
 def test_a_folder_of_other_files_is_not_made_an_archive(tmp_path):
