@@ -24,7 +24,8 @@ def status(location: str | None, as_json: bool) -> None:
     for name, value in {
         "Archive": state["folder"] or state["uri"],
         "Holds": ", ".join(
-            f"{state[kind]:,} {kind}" for kind in ("images", "regions", "patients", "studies", "series")
+            f"{state[kind]:,} {kind}"
+            for kind in ("images", "volumes", "regions", "structures", "patients", "studies", "series")
         ),
         "Settings": ", ".join(f"{name}={value}" for name, value in state["settings"].items() if value is not None),
         "SIMILAR": links[state["links"]],
@@ -51,6 +52,7 @@ def stop(location: str | None, as_json: bool) -> None:
 @options.archive
 @click.option("--path", help="The images of this file, or of all files below this folder.")
 @click.option("--patient", help="The images of this patient, by id or pseudonym.")
+@click.option("--left", is_flag=True, help="Only the images whose path now holds another picture.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 @click.option("--dry-run", is_flag=True, help="Only count them.")
 @options.as_json
@@ -59,13 +61,14 @@ def remove(
     location: str | None,
     path: str | None,
     patient: str | None,
+    left: bool,
     yes: bool,
     dry_run: bool,
     as_json: bool,
 ) -> None:
     """Remove images from the archive. Your own files are not touched."""
     with options.opened(location) as archive:
-        matched, removed = archive.remove(ids, path=path, patient=patient, dry_run=True), 0
+        matched, removed = archive.remove(ids, path=path, patient=patient, left=left, dry_run=True), 0
         click.echo(f"This takes {counted(matched, 'image')} out of the archive.", err=as_json)
         if matched and not dry_run:
             if not yes:
@@ -75,7 +78,7 @@ def remove(
                     raise click.ClickException(
                         "Nothing was removed." + ("" if sys.stdin.isatty() else " Pass --yes.")
                     ) from None
-            removed = archive.remove(ids, path=path, patient=patient)
+            removed = archive.remove(ids, path=path, patient=patient, left=left)
     print_json({"matched": matched, "removed": removed}) if as_json else click.echo(f"Removed {removed:,}.")
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from cbir.cli import options
-from cbir.cli.output import print_table
+from cbir.cli.output import print_table, text
 
 
 @click.command()
@@ -49,16 +49,18 @@ def cypher(
                 print_table(stream.columns, (list(row.values()) for row in rows))
             else:
                 list(rows)
+        for hint in stream.hints:
+            click.echo(f"Warning: {text(hint)}", err=True)
 
 
-def _parameter(text: str) -> Any:
+def _parameter(typed: str) -> Any:
     """An id such as 1234567890123e45 is valid JSON for a number, but is meant as text."""
     try:
-        value = json.loads(text, parse_constant=str)
+        value = json.loads(typed, parse_constant=str)
     except ValueError:
-        return text
-    looks_like_id = len(text) == 16 and text.isalnum()
-    return text if looks_like_id and isinstance(value, int | float) else value
+        return typed
+    looks_like_id = len(typed) == 16 and typed.isalnum()
+    return typed if looks_like_id and isinstance(value, int | float) else value
 
 
 COMMANDS = [cypher]

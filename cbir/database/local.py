@@ -42,12 +42,12 @@ class Running:
     address: Address
     process: psutil.Process
     ports: list[int]
-    home: Path
+    folder: Folder
     identity: str | None
 
     def at_home(self) -> bool:
         """Whether the folder is still the one that it was started in."""
-        return identity(self.home) == self.identity
+        return identity(self.folder.home) == self.identity
 
     def listens(self) -> bool:
         """Whether it still holds its ports. If so, whatever has connected to them since it was found has reached it."""
@@ -74,7 +74,7 @@ class LocalServer:
                 password = self.folder.password.read_text().strip()
                 browser = f"http://127.0.0.1:{http}/browser/"
                 address = Address(f"bolt://127.0.0.1:{bolt}", "neo4j", password, "neo4j", browser)
-                return Running(address, server, [bolt, http], self.folder.home, identity(self.folder.home))
+                return Running(address, server, [bolt, http], self.folder, identity(self.folder.home))
         except OSError as error:
             raise ServerError(f"Cannot start Neo4j: {error.strerror}: {error.filename or self.folder.root}") from error
 

@@ -109,6 +109,21 @@ class Connection:
     @contextlib.contextmanager
     def session(self, **options: Any) -> Iterator[neo4j.Session]:
         """Unless told otherwise it goes to a cluster's leader. Any member first catches up with our last write."""
+        with self._line() as line, line.session(bookmark_manager=self._bookmarks, **options) as session:
+            yield session
+
+    @contextlib.contextmanager
+    def transaction(self, timeout: float | None, **options: Any) -> Iterator[neo4j.Transaction]:
+        """For a write that is not safe to repeat once it has committed."""
+        with self._line() as line, line.session(bookmark_manager=self._bookmarks, fetch_size=-1, **options) as session:
+            yield (transaction := session.begin_transaction(timeout=timeout))
+            try:
+                line.commit(transaction)
+            except exceptions.IncompleteCommit as error:
+                raise ServerError("Neo4j was lost as the query committed. Look whether it took effect.") from error
+
+    @contextlib.contextmanager
+    def _line(self) -> Iterator[Line]:
         if self._closed:
             raise ArchiveError("The archive is closed. Use it, and its results, inside the `with` block.")
         spare = self._spare()
@@ -117,8 +132,7 @@ class Connection:
         except IndexError:
             line = self._connect()
         try:
-            with line.session(bookmark_manager=self._bookmarks, **options) as session:
-                yield session
+            yield line
             self._reached = True
         except (*_LOST, exceptions.Neo4jError) as error:
             # An outside line is kept, since it knows the cluster's other members.

@@ -10,7 +10,11 @@ LOGIN_PAGE = "cbir-login.html"
 _NODES = {
     "Image": ("#f2a93b", 64, "{label}"),
     "Region": ("#57b6e8", 36, "{depth}"),
-    "ImageData": ("#c9ced6", 24, ""),
+    "Volume": ("#e8834a", 68, "Volume"),
+    "Structure": ("#5fc9b0", 48, "{name}"),
+    "Concept": ("#a5a0f0", 56, "{name}"),
+    **dict.fromkeys(("ImageData", "VolumeData", "Outline"), ("#c9ced6", 24, "")),
+    "Absence": ("#c9ced6", 36, "{name}"),
     "Patient": ("#e5798a", 72, "Patient"),
     "Study": ("#cf9be0", 60, "Study"),
     "Series": ("#8fcf8a", 56, "Series"),
@@ -41,6 +45,8 @@ _WELCOME = """
 <p class="lead">Every image is a tree of regions.</p>
 <pre>(:Patient)-[:STUDY]->(:Study)-[:SERIES]->(:Series)-[:IMAGE]->(:Image)
 (:Image)-[:ROOT]->(:Region)-[:SON]->(:Region)-[:NEIGHBOR]-(:Region)
+(:Series)-[:VOLUME]->(:Volume)-[:SLICE]->(:Image)
+(:Image|Volume)-[:HAS]->(:Structure)-[:IS_A]->(:Concept)
 (:Image)-[:SIMILAR]->(:Image)</pre>
 <p>Each page answers one question. Click a query to copy it to the editor, and run it as it stands. To ask about an
 image, region or label of your own, put it in place of <code>head(COLLECT { ... })</code>.</p>

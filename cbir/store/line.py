@@ -76,6 +76,13 @@ class Line:
                 raise interrupt from None
             raise
 
+    def commit(self, transaction: neo4j.Transaction) -> None:
+        """Commit while nobody can stop the folder's server, so that a removal or backup never leaves it in doubt."""
+        with self.server.folder.lock() if self.server else contextlib.nullcontext():
+            if self.server and not self.server.listens():
+                raise exceptions.ServiceUnavailable("The server has stopped.")
+            transaction.commit()
+
     def close(self) -> None:
         was_open, self.open = self.open, False
         if was_open and self._pid != os.getpid():

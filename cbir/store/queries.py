@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import pandas
 
 _BATCH = 5000
+_WARNED: dict[str, Any] = {"notifications_min_severity": "WARNING"}
 _NEEDS_OWN_TRANSACTIONS = "Neo.DatabaseError.Transaction.TransactionStartFailed"
 _OF_THE_SERVER = ("Cluster", "DatabaseUnavailable", "Bookmark", "ForbiddenOnReadOnlyDatabase", "Unauthorized")
 """Parts of the codes of failures that are not the query's fault."""
@@ -30,6 +31,7 @@ class Stream:
     """A query's rows, fetched as they are read. `columns` is known at once.
 
     A query that writes has been committed by then, so its rows are all in memory, as they are with `whole`.
+    After the last row, `plan` is that of an EXPLAIN or PROFILE, and `hints` are Neo4j's warnings about the query.
     """
 
     def __init__(
@@ -42,6 +44,8 @@ class Stream:
         whole: bool = False,
     ) -> None:
         self.columns: list[str] = []
+        self.plan: dict[str, Any] | None = None
+        self.hints: list[str] = []
         self._connection, self._query, self._timeout = connection, query, timeout
         self._parameters = dict(parameters or {})
 
@@ -68,17 +72,25 @@ class Stream:
     def _as_dicts(self, records: Iterable[neo4j.Record]) -> Generator[dict[str, Any], None, None]:
         return (dict(zip(self.columns, record, strict=True)) for record in records)
 
+    def _records(self, result: neo4j.Result) -> Iterator[neo4j.Record]:
+        self.columns = list(result.keys())
+        yield from result
+        summary = result.consume()
+        self.plan = summary.profile or summary.plan
+        warnings = (status for status in summary.gql_status_objects if status.is_notification)
+        self.hints = [status.status_description.removeprefix("warn: ") for status in warnings]
+
     def _read(self, ahead: int | None) -> Generator[dict[str, Any], None, None]:
         """First an empty row, once the first rows are at hand."""
-        options = {"default_access_mode": neo4j.READ_ACCESS, "fetch_size": ahead or -1}
+        options = {"default_access_mode": neo4j.READ_ACCESS, "fetch_size": ahead or -1, **_WARNED}
         with self._refusals(), self._connection.session(**options) as session:
             permissions.require_read_only(session, self._query, self._parameters)
             result = session.run(neo4j.Query(self._query, timeout=self._timeout), self._parameters)
-            self.columns = list(result.keys())
-            first = result.fetch(ahead) if ahead else list(result)
+            records = self._records(result)
+            first = list(itertools.islice(records, ahead))
             if len(first) == ahead:
                 yield {}
-                yield from self._as_dicts(itertools.chain(first, result))
+                yield from self._as_dicts(itertools.chain(first, records))
                 return
         yield {}
         yield from self._as_dicts(first)
@@ -92,29 +104,23 @@ class Stream:
 
     def _in_one_transaction(self) -> list[neo4j.Record] | None:
         """Nothing is committed until every row is here, so Ctrl-C or a lost server rolls all of it back."""
-        with self._refusals(), self._connection.session(fetch_size=-1) as session:
-            transaction = session.begin_transaction(timeout=self._timeout)
+        with self._refusals():
             try:
-                result = transaction.run(self._query, self._parameters)  # type: ignore[arg-type]
-                self.columns, records = list(result.keys()), list(result)
+                with self._connection.transaction(self._timeout, **_WARNED) as transaction:
+                    result = transaction.run(self._query, self._parameters)  # type: ignore[arg-type]
+                    return list(self._records(result))
             except exceptions.Neo4jError as error:
                 if error.code == _NEEDS_OWN_TRANSACTIONS:
                     return None
                 raise
-            try:
-                transaction.commit()
-            except exceptions.IncompleteCommit as error:
-                raise ServerError("Neo4j was lost as the query committed. Look whether it took effect.") from error
-            return records
 
     def _in_own_transactions(self) -> list[neo4j.Record]:
         """`IN TRANSACTIONS` commits as it goes, so it is never repeated, and a failure leaves a part of it done."""
         connection = self._connection
         try:
-            with connection.plain_errors(), self._refusals(), connection.session(fetch_size=-1) as session:
+            with connection.plain_errors(), self._refusals(), connection.session(fetch_size=-1, **_WARNED) as session:
                 result = session.run(neo4j.Query(self._query, timeout=self._timeout), self._parameters)
-                self.columns = list(result.keys())
-                return list(result)
+                return list(self._records(result))
         except (CypherError, KeyboardInterrupt):
             graph.touch(connection)
             raise
@@ -140,11 +146,13 @@ def _reason(error: exceptions.Neo4jError, timeout: float | None) -> str:
 
 
 class Rows(list[dict[str, Any]]):
-    """A query's rows, each a dict by column name."""
+    """A query's rows, each a dict by column name. `plan` and `hints` are as for a `Stream`."""
 
     def __init__(self, rows: Iterable[dict[str, Any]], columns: list[str]) -> None:
         super().__init__(rows)
         self.columns = columns
+        self.plan: dict[str, Any] | None = getattr(rows, "plan", None)
+        self.hints: list[str] = getattr(rows, "hints", [])
 
     def to_dataframe(self) -> "pandas.DataFrame":
         """Needs pandas. Nodes become dicts of their properties."""

@@ -16,7 +16,8 @@ from neo4j.time import Duration
 import cbir
 from cbir.database import config, erasing, jars, records
 from cbir.database.folder import Folder
-from tests import database, phantoms
+from cbir.store import removal
+from tests import database, phantoms, scans
 
 ALPHABETS = ["012 .-", "01-:/", "AB_", "ab_", "a@.", "a1/:", "aB1 ", "aB@;", "aé1", "0af", "0AF", "a÷\0", "手\0", "\0"]
 SCHEMA = [
@@ -109,6 +110,7 @@ def test_nothing_of_a_patient_is_left_and_all_else_is(scene, tmp_path):
     def use_meanwhile():
         with cbir.open(folder.root, idle=0) as other:
             while not removed.wait(0.02):
+                other.cypher("CREATE (:Tick)", write=True)
                 answers.append(other.cypher("MATCH (m:Mine) RETURN count(m) AS n")[0]["n"])
             answers.append(len(other.search(others[0]["image"]["id"], per_series=None)))
 
@@ -119,6 +121,7 @@ def test_nothing_of_a_patient_is_left_and_all_else_is(scene, tmp_path):
     finally:
         removed.set()
         user.join()
+    assert len(scene.cypher("MATCH (n:Tick) RETURN 1")) == len(answers) - 1
     assert (set(answers[:-1]), answers[-1] in (2, 3)) == ({3000}, True)
     assert database.found(traces, database.files(folder.root)) == []
     assert (own(scene), database.content(scene)) == (before, others)
@@ -147,6 +150,28 @@ def test_a_removal_that_is_cut_short_is_finished_on_opening_even_where_servers_a
     with cbir.open(scene.folder, idle=0) as again:
         assert database.found(traces, database.files(scene.folder)) == []
         assert (len(again), own(again), database.half_images(again)) == (2, before, 0)
+
+
+def test_a_volume_keeps_nothing_of_a_removed_slice_and_goes_by_its_id(archive, tmp_path):
+    scans.write_series(tmp_path, scans.body()[0])
+    archive.add(tmp_path)
+    (volume,) = archive.volumes()
+    removal.discard(archive._store, [volume.images[0].id])
+    (smaller,) = archive.volumes()
+    assert (smaller.id, smaller.shape[0]) == (volume.id, volume.shape[0] - 1)
+    archive.cypher("MATCH (i:Image {id: $id}) DETACH DELETE i", {"id": smaller.images[0].id}, write=True)
+    assert archive.volumes()[0].shape[0] == volume.shape[0] - 2
+    slices = removal.choose(archive._store, volume.id, None, None)
+    assert sorted(slices) == sorted(image.id for image in archive.images())
+    removal.discard(archive._store, slices)
+    assert archive.cypher("MATCH (n:Volume|VolumeData|Region|Series) RETURN n") == []
+
+
+def test_a_file_means_its_present_picture_and_left_means_the_others(archive, tmp_path):
+    for seed in range(3):
+        archive.add(phantoms.write_png(tmp_path / "a.png", "bone", seed))
+    ways = [{"path": tmp_path / "a.png"}, {"path": tmp_path}, {"left": True}, {"path": tmp_path / "b", "left": True}]
+    assert [archive.remove(**way, dry_run=True) for way in ways] == [1, 3, 2, 0]
 
 
 def test_a_remnant_behind_a_shorter_value_is_zeroed():

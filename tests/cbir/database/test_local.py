@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 import cbir
+from cbir import cli
 from cbir.database import process
 from cbir.database.folder import MARKER, Folder
 from cbir.database.local import LocalServer
@@ -149,11 +150,13 @@ def test_a_newer_format_is_refused_untouched(tmp_path):
 
 def test_only_commands_that_add_make_an_archive(tmp_path):
     file, typo = str(phantoms.write_png(tmp_path / "a.png")), tmp_path / "archvie"
-    for name, command in {name: cli.get_command(None, name) for name in cli.list_commands(None)}.items():
+    for name, command in cli.cbir.commands.items():
         if name not in ("add", "demo", "serve", "restore"):
             arguments = [file for each in command.params if isinstance(each, click.Argument) and each.required]
             with pytest.raises((cbir.ArchiveError, click.UsageError)):
-                command.main([*(arguments or [file] * (name == "search")), "--archive", str(typo)], standalone_mode=False)
+                command.main(
+                    [*(arguments or [file] * (name == "search")), "--archive", str(typo)], standalone_mode=False
+                )
             assert not typo.exists(), name
     done = run("search", file, "--archive", typo)
     assert (done.returncode, "There is no archive" in done.stderr) == (1, True)

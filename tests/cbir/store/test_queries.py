@@ -71,6 +71,12 @@ def test_a_write_may_have_transactions_of_its_own(filled):
     assert len(filled.cypher(query, write=True)) == 3
 
 
+def test_a_query_gives_its_plan_and_warnings(filled):
+    rows = filled.cypher("MATCH (i:Imgae) RETURN i")
+    assert (rows, rows.plan, ["Imgae" in hint for hint in rows.hints]) == ([], None, [True])
+    assert filled.cypher("EXPLAIN MATCH (i:Image) RETURN i").plan["operatorType"].startswith("ProduceResults")
+
+
 def test_a_write_raises_the_revision(filled):
     before = revision(filled)
     assert filled.cypher("CREATE (n:Note) DELETE n RETURN 1 AS one", write=True) == [{"one": 1}]
