@@ -34,7 +34,7 @@ WITH count(*) AS edges MATCH (a:Archive) SET a.serials = a.serials + $originals"
 
 
 def main(work: Path, size: int) -> None:
-    pictures = sorted((SHARED / "data").rglob("*.png"))[: ORIGINALS + 5]
+    pictures = sorted((SHARED / "data" / "chest" / "images").iterdir())[: ORIGINALS + 5]
     with cbir.open(work / "archive", idle=0) as archive:
         archive.add(pictures[:ORIGINALS], progress=False)
         while len(archive) < size:

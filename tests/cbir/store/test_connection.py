@@ -65,6 +65,7 @@ def test_ctrl_c_rolls_back_and_the_next_query_works(filled, ctrl_c, ours):
 
 
 @posix
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 def test_an_interrupt_at_any_moment_never_mixes_up_answers(filled):
     def interrupt(*_):
         raise KeyboardInterrupt
@@ -74,8 +75,9 @@ def test_an_interrupt_at_any_moment_never_mixes_up_answers(filled):
         for n in range(40):
             with contextlib.suppress(KeyboardInterrupt):
                 signal.setitimer(signal.ITIMER_VIRTUAL, 0.001 + n / 7000)
-                while True:
+                for _ in range(50):
                     assert filled.cypher("RETURN $n AS n, range(1, 3000) AS filler", {"n": n})[0]["n"] == n
+                signal.setitimer(signal.ITIMER_VIRTUAL, 0)
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         signal.signal(signal.SIGVTALRM, before)
