@@ -9,7 +9,7 @@ upright voxels, whose axes are (z, y, x).
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -107,6 +107,9 @@ class Correspondence:
     """What the two parts are, if that is known."""
     reason: str | None = None
     """How they compare, in words."""
+    query_mask: NDArray[np.bool_] | None = field(default=None, repr=False, compare=False)
+    mask: NDArray[np.bool_] | None = field(default=None, repr=False, compare=False)
+    """On the working grids, for parts that are neither boxes nor regions."""
 
 
 @dataclass(frozen=True)

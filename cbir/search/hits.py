@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from cbir.errors import InputError
 from cbir.methods.contract import Box, Comparison, Correspondence, Example, Mark
-from cbir.search import grid, marks
+from cbir.search import grid, marks, narrowing
 from cbir.search.query import ResolvedQuery
 from cbir.search.regions import box_of, features_of
 from cbir.search.stored import Stored
@@ -33,6 +33,11 @@ class Search:
     method: Comparison
     like: Sequence[ResolvedQuery]
     unlike: Sequence[ResolvedQuery]
+
+    @cached_property
+    def related(self) -> set[int]:
+        """The rows of the first example's patient."""
+        return set(narrowing.related(self.store, self.store.cache.snapshot(), self.like[:1]))
 
 
 class Found(NamedTuple):
@@ -84,6 +89,20 @@ class Part:
     """The structure that both parts are, in a search by structures."""
     reason: str | None = None
     """How they compare, in words."""
+    masks: InitVar[tuple[NDArray[np.bool_] | None, ...]] = (None, None)
+
+    def __post_init__(self, masks: tuple[NDArray[np.bool_] | None, ...]) -> None:
+        vars(self)["_masks"] = masks  # No field, so that a part stays a row of a table.
+
+    @property
+    def working_query_mask(self) -> NDArray[np.bool_] | None:
+        """Where the query's part lies on its upright preview, if a box cannot say that, for drawing."""
+        return vars(self)["_masks"][0]
+
+    @property
+    def working_mask(self) -> NDArray[np.bool_] | None:
+        """The same in the hit."""
+        return vars(self)["_masks"][1]
 
 
 @dataclass(frozen=True)
@@ -121,6 +140,12 @@ class Hit(Image):
 
     def __getstate__(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    @property
+    def same_patient(self) -> bool:
+        """Whether it is of the first example's patient or case, or is a copy of that example."""
+        rows = [self.row] if self.slices is None else self._features.volume.rows
+        return not self._search.related.isdisjoint(rows)
 
     def mask(self) -> NDArray[np.bool_]:
         """The structure's pixels or voxels, on the grid of the file. With no mark, all of those that matched."""
@@ -175,6 +200,7 @@ class Hit(Image):
                 grid.slice_at(pair.box, self._features.grid),
                 pair.name,
                 pair.reason,
+                (pair.query_mask, pair.mask),
             )
             for pair in pairs
         ]

@@ -11,22 +11,26 @@ from cbir.search import sources
 from cbir.search.options import Options
 from cbir.search.pool import ArchivePool, NoneAllowed, VolumePool, catalogue
 from cbir.search.query import ResolvedQuery
-from cbir.store import filters, patients, reading
+from cbir.store import filters, patients, reading, within
 from cbir.store.cache import Snapshot
 from cbir.store.store import Store
 from cbir.store.volumes import Volume
-from cbir.store.within import Chosen
 
 _IDENTIFYING_SLICES = 16
 """So many slices of a volume from outside the archive are looked for among the stored ones."""
 
 
 def pool(
-    store: Store, snapshot: Snapshot, like: Sequence[ResolvedQuery], chosen: Chosen | None, options: Options
+    store: Store, snapshot: Snapshot, like: Sequence[ResolvedQuery], chosen: within.Chosen | None, options: Options
 ) -> ArchivePool:
     """Raises NoneAllowed if nothing is left."""
     sieve = reading.sieve(store, options.where) if filters.conditions(options.where) else None
-    allowed, related = snapshot.alive, _related(store, snapshot, like) if options.other_patients else []
+    allowed, barred = snapshot.alive, []
+    if options.other_patients:
+        barred = related(store, snapshot, like[:1] if options.other_patients == "first" else like)
+    if names := options.unwanted_ids:
+        pictures, slices = within.rows_of(store, names)
+        barred += [*pictures.values(), *(row for rows in slices.values() for row in rows)]
     if chosen:
         allowed = allowed & _flags(snapshot, chosen.rows)
     if not like[0].volume:
@@ -36,11 +40,11 @@ def pool(
                 raise InputError("within= returns the 3-D regions of volumes. Search with a volume or a slice of one.")
             regions = {row: np.array(numbers, np.intp) for row, numbers in chosen.picture_regions.items()}
             allowed &= _flags(snapshot, list(regions))
-        allowed = allowed & ~_flags(snapshot, related) if related else allowed
+        allowed = allowed & ~_flags(snapshot, barred) if barred else allowed
         return ArchivePool(store, snapshot, _required(allowed), options.k, options.per_series, sieve, regions)
     listed = catalogue(store, snapshot)
     passing = listed.any_slice(allowed & _flags(snapshot, sieve(None)) if sieve else allowed)
-    passing &= ~listed.any_slice(_flags(snapshot, related))
+    passing &= ~listed.any_slice(_flags(snapshot, barred))
     regions = None
     if chosen and chosen.of_regions:
         if not chosen.volume_regions:
@@ -64,7 +68,7 @@ def _required(allowed: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return allowed
 
 
-def _related(store: Store, snapshot: Snapshot, examples: Sequence[ResolvedQuery]) -> list[int]:
+def related(store: Store, snapshot: Snapshot, examples: Sequence[ResolvedQuery]) -> list[int]:
     """The examples' own images and their copies, and the images of their patients, studies, series and cases."""
     copies, selves, identities = [], [], []
     for example in examples:

@@ -62,8 +62,19 @@ def read(path: str, settings: Settings, frame: int | None) -> "images.Picture | 
     volume = _volume(_series([each.path for each in _walked(path)], path), settings)
     if volume is None:
         raise InputError(f"{path} is a folder that holds no volume. Name one file of it.")
+    return _framed(volume, frame)
+
+
+def in_files(opened: Sequence[BinaryIO], settings: Settings) -> "FileVolume | None":
+    """The volume that some open files hold together, if any. They must stay open while it is used."""
+    return _volume(_series(opened, "The set of files"), settings)
+
+
+def _framed(volume: "FileVolume", frame: int | None) -> "images.Picture | FileVolume":
     if frame is None:
         return volume
+    if volume.slices[0].source == volume.slices[-1].source:
+        return images.read_frame(volume.slices[0].source, volume.settings, frame)
     if not 0 <= frame < len(volume.slices):
         raise InputError(f"There is no frame {frame}: the series has frames 0 to {len(volume.slices) - 1}.")
     return next(volume.pictures([frame]))
@@ -79,6 +90,10 @@ def in_file(source: "str | BinaryIO", settings: Settings, frame: int | None) -> 
 def in_memory(source: Any, settings: Settings, frame: int | None) -> "images.Picture | FileVolume":
     from PIL import Image
 
+    from cbir.search.volumes import FileVolume
+
+    if isinstance(source, FileVolume):
+        return _framed(source, frame)
     if isinstance(source, io.IOBase):
         file = cast("BinaryIO", source)
         if not isinstance(source, io.TextIOBase):  # It may be read again after its owner has closed it.
@@ -154,9 +169,9 @@ def _slice_of(volume: volumes.Volume, frame: int) -> reading.Image:
     return volume.images[volume.planes.index(volume.plane_of(frame))]
 
 
-def _series(paths: Sequence[str], folder: str) -> list[tuple[str, images.Header]]:
+def _series(paths: Sequence[Any], folder: str) -> list[tuple[Any, images.Header]]:
     """The files that could be slices of a volume. It is an error if those of two series are."""
-    series: dict[Any, list[tuple[str, images.Header]]] = {}
+    series: dict[Any, list[tuple[Any, images.Header]]] = {}
     strays = 0
     for path in paths:
         try:
@@ -164,7 +179,8 @@ def _series(paths: Sequence[str], folder: str) -> list[tuple[str, images.Header]
         except UnreadableError:
             continue
         if any(header.places):
-            series.setdefault(images.series_key(path, header), []).append((path, header))
+            name = path if isinstance(path, str) else f"{folder}/{id(path)}"
+            series.setdefault(images.series_key(name, header), []).append((path, header))
         elif (strays := strays + 1) > _MOST_STRAYS and not series:
             break
     solid = [each for each in series.values() if len(each) > 1 or each[0][1].frames > 1]

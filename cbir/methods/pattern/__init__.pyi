@@ -8,4 +8,5 @@ from .pattern import capacity as capacity
 from .pattern import describe as describe
 from .pattern import pattern_type as pattern_type
 from .pattern import specimen_boxes as specimen_boxes
+from .pattern import specimen_map as specimen_map
 from .vocabulary import prototypes as prototypes

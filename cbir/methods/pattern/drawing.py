@@ -43,8 +43,7 @@ def draw(grey: NDArray[np.uint8], settings: Settings) -> "Figure":
     for panel in (plain, mapped):
         panel.imshow(grey, cmap="gray", vmin=0, vmax=255)
         panel.set_axis_off()
-    rows, columns = (_nearest_window(length, settings) for length in grey.shape)
-    mapped.imshow(palette[owners.reshape(energies.shape[:2])[np.ix_(rows, columns)]], alpha=0.5)
+    mapped.imshow(palette[windows.spread(owners.reshape(energies.shape[:2]), grey.shape, settings)], alpha=0.5)
 
     space = figure.add_subplot(1, 3, 3, projection="3d", title="Windows, projected")
     for specimen in live:
@@ -53,9 +52,3 @@ def draw(grey: NDArray[np.uint8], settings: Settings) -> "Figure":
     space.locator_params(nbins=4)
     figure.legend(loc="outside lower center", ncols=min(len(live), 8), frameon=False, markerscale=2)
     return figure
-
-
-def _nearest_window(length: int, settings: Settings) -> NDArray[np.intp]:
-    """For each pixel along one side of the picture, the window whose centre is nearest."""
-    pixels = (np.arange(length) + 0.5) * windows.SIDE / length
-    return np.abs(pixels[:, None] - windows.positions(settings) - settings.window / 2).argmin(axis=1)

@@ -70,18 +70,28 @@ def pattern_type(settings: Settings) -> dict[str, str | list[str]]:
     }
 
 
+def _owners(grey: NDArray[np.uint8], pattern: Pattern, settings: Settings) -> NDArray[np.intp]:
+    """For each window, the specimen to which it most probably belongs."""
+    energies, live = windows.energies(grey, settings), pattern.prior > 0
+    points = energies.reshape(-1, energies.shape[-1])
+    owners = mixture.classify(points, pattern.mean[live], pattern.std[live] ** 2, pattern.prior[live])
+    return owners.reshape(energies.shape[:2])
+
+
+def specimen_map(grey: NDArray[np.uint8], pattern: Pattern, settings: Settings) -> NDArray[np.intp]:
+    """For each pixel, the specimen of the nearest window."""
+    return windows.spread(_owners(grey, pattern, settings), grey.shape, settings)
+
+
 def specimen_boxes(grey: NDArray[np.uint8], pattern: Pattern, settings: Settings) -> NDArray[np.float64]:
     """For each specimen, the box round the windows that most probably belong to it, in fractions of the picture.
 
     A specimen that wins no window gets the whole picture.
     """
-    energies = windows.energies(grey, settings)
-    live = pattern.prior > 0
-    points = energies.reshape(-1, energies.shape[-1])
-    owners = mixture.classify(points, pattern.mean[live], pattern.std[live] ** 2, pattern.prior[live])
+    owners = _owners(grey, pattern, settings)
     starts = windows.positions(settings)
     boxes = np.tile([0.0, 0.0, windows.SIDE, windows.SIDE], (len(pattern.prior), 1))
     for specimen in np.unique(owners):
-        top, left = (starts[each] for each in np.nonzero(owners.reshape(energies.shape[:2]) == specimen))
+        top, left = (starts[each] for each in np.nonzero(owners == specimen))
         boxes[specimen] = left.min(), top.min(), left.max() + settings.window, top.max() + settings.window
     return boxes / windows.SIDE

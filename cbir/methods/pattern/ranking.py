@@ -34,9 +34,15 @@ def explain(
     """The pairs of specimens that meet, each with the boxes round its windows and its part of the score."""
     ours, theirs = query.features.column("pattern"), found.features.column("pattern")
     parts = patterns.contributions(ours, theirs[None], coupling)[0]
-    query_boxes = patterns.specimen_boxes(query.features.grey, patterns.Pattern.unpack(ours), settings).tolist()
-    boxes = patterns.specimen_boxes(found.features.grey, patterns.Pattern.unpack(theirs), settings).tolist()
+    sides = (query.features.grey, patterns.Pattern.unpack(ours)), (found.features.grey, patterns.Pattern.unpack(theirs))
+    query_boxes, boxes = (patterns.specimen_boxes(*side, settings).tolist() for side in sides)
+    query_masks, masks = (
+        patterns.specimen_map(*side, settings) == np.arange(len(ours))[:, None, None] for side in sides
+    )
     pairs = [
-        Correspondence(tuple(query_boxes[i]), tuple(boxes[j]), float(parts[i, j])) for i, j in np.argwhere(parts > 0)
+        Correspondence(
+            tuple(query_boxes[i]), tuple(boxes[j]), float(parts[i, j]), query_mask=query_masks[i], mask=masks[j]
+        )
+        for i, j in np.argwhere(parts > 0)
     ]
     return sorted(pairs, key=lambda pair: -pair.weight)

@@ -109,3 +109,10 @@ def _pool_squares(
         lines = _filter(picture, pixels[batch], weights[batch])
         total += shares[batch].T @ np.square(lines, out=lines)
     return total
+
+
+def spread(values: NDArray[np.intp], shape: tuple[int, ...], settings: Settings) -> NDArray[np.intp]:
+    """Give each pixel of a picture the value of the window whose centre is nearest."""
+    centres = positions(settings) + settings.window / 2
+    rows, columns = (np.abs((np.arange(n)[:, None] + 0.5) * SIDE / n - centres).argmin(axis=1) for n in shape)
+    return values[np.ix_(rows, columns)]

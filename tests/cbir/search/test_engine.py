@@ -100,6 +100,20 @@ def test_filters_apply_before_the_cut_and_shares_add_up(filled, collection, how)
         assert all(part.region in boxes for part in parts if part.region)
 
 
+def test_chosen_images_and_the_first_examples_patient_can_be_left_out(filled, collection):
+    examples = [collection / "images/head0.png", collection / "images/head2.png"]
+    hits = filled.search(examples, k=24)
+    assert {hit.group for hit in hits if hit.same_patient} == {"head-0"}
+    assert filled.search(examples, k=24, other_patients="first") == [hit for hit in hits if not hit.same_patient]
+    assert filled.search(examples, k=24, without=[hits[0], hits[1].id]) == hits[2:]
+
+
+def test_the_specimens_of_a_pattern_tile_their_picture(filled, collection):
+    parts = filled.search(collection / "images/head0.png", method="pattern")[1].explain()
+    for masks in zip(*((part.working_query_mask, part.working_mask) for part in parts), strict=True):
+        assert (np.unique(masks, axis=0).sum(axis=0) == 1).all()
+
+
 def test_counter_examples_push_their_like_down(filled, collection):
     head, bone, chest = (collection / "images" / name for name in ("head0.png", "bone0.png", "chest0.dcm"))
 

@@ -15,6 +15,7 @@ from scipy import ndimage
 
 import cbir
 from cbir import cli
+from cbir.search import sources
 from tests import phantoms
 from tests.database import empty
 
@@ -92,7 +93,8 @@ def test_a_file_a_folder_and_an_id_find_whole_volumes(stocked, folder, ids, tmp_
         assert {hit.id: hit.score for hit in stocked.search(query)} == pytest.approx({h.id: h.score for h in hits})
     shutil.make_archive(tmp_path / "disc", "zip", folder, "series")
     elsewhere = shutil.copytree(folder / "series", tmp_path / "copy")
-    for query in folder / "series", elsewhere, tmp_path / "disc.zip", tmp_path / "disc.zip/series":
+    dropped = sources.in_files([io.BytesIO(file.read_bytes()) for file in elsewhere.iterdir()], stocked.settings)
+    for query in folder / "series", elsewhere, dropped, tmp_path / "disc.zip", tmp_path / "disc.zip/series":
         assert [(hit.volume, hit.score) for hit in stocked.search(query, k=1)] == [(ids[3], 1)]
         assert ids[3] not in [hit.volume for hit in stocked.search(query, other_patients=True)]
 
@@ -138,6 +140,8 @@ def test_filters_patients_and_cypher_choose_among_volumes(stocked, ids):
 
     assert found(where={"label": "b"}) == set(ids[1:3])
     assert found(where={"label": "none"}) == set()
+    assert found(without=ids[1]) == {ids[0], *ids[2:]}
+    assert {hit.volume for hit in stocked.search(ids[0]) if hit.same_patient} == set(ids[:2])
     assert found(other_patients=True) == set(ids[2:])
     assert found(within="MATCH (v:Volume) WHERE v.path ENDS WITH '.dcm' RETURN v") == {ids[3]}
     assert found(within="MATCH (i:Image {label: 'a', frame: 2}) RETURN i") == {ids[0]}
