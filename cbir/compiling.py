@@ -3,7 +3,12 @@
 Numba keeps what it compiles on disk, so the groups can run in any processes, at the same time.
 """
 
-from collections.abc import Callable
+import contextlib
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from typing import Any
 
@@ -11,12 +16,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 import hrag
+from cbir import workers
 from cbir.analysis import Extraction
 from cbir.methods import registry
 from cbir.methods.contract import Example, Mark
 from cbir.methods.declarations import QueryKind
 from cbir.settings import Settings
 
+_PATIENCE = 4
+"""Seconds in which a group is loaded, if it need not be compiled."""
 _SIDE = 48
 _BOX = (0.25, 0.25, 0.75, 0.75)
 
@@ -106,3 +114,29 @@ GROUPS: dict[str, Callable[[], None]] = {
 def compile_group(name: str) -> None:
     """Compile one of the `GROUPS`, or load it if that was done before."""
     GROUPS[name]()
+
+
+@contextlib.contextmanager
+def meanwhile() -> Iterator[None]:
+    """Compile on the shared workers during a block that mostly waits, and say what is left if that takes longer."""
+    left, stopped = list(GROUPS), threading.Event()
+
+    def work() -> None:
+        for name, _ in workers.mapped(compile_group, list(GROUPS)):
+            left.remove(name)
+            if stopped.is_set():
+                return
+
+    started, told = time.monotonic(), None
+    with ThreadPoolExecutor(1) as thread:
+        compiling = thread.submit(work)
+        try:
+            yield
+            while not wait([compiling], timeout=0.2).done:
+                if (waited_for := left[:1]) != told and waited_for and time.monotonic() - started > _PATIENCE:
+                    told = waited_for
+                    step = f"{len(GROUPS) - len(left) + 1} of {len(GROUPS)}"
+                    print(f"Compiling for this processor, once ({step}): {told[0]}", file=sys.stderr)
+            compiling.result()
+        finally:
+            stopped.set()

@@ -49,8 +49,9 @@ def demo(folder: str | None, location: str | None, as_json: bool) -> None:
     labels = {} if folder else samples()
     if labels and not location:  # Samples stay out of the archive that users fill.
         location = str(data_folder() / "demo")
-    click.echo("Starting Neo4j and adding images. The first run also compiles, which takes a minute or two.", err=True)
+    click.echo("Starting Neo4j. The first run also compiles, which takes about 20 seconds.", err=True)
     with options.opened(location, create=True) as archive:
+        click.echo("Adding images.", err=True)
         report = archive.add(folder) if folder else _add_samples(archive, labels)
         root = str(Path(folder).resolve()) if folder else next(iter(labels))
         candidates = [image for image in archive.images() if Path(image.path).is_relative_to(root)]

@@ -28,7 +28,12 @@ def opened(location: str | None, settings: "Settings | None" = None, create: boo
     import cbir
     from cbir.database.location import locate
 
-    if not create and not isinstance(found := locate(location), str):
+    if not isinstance(found := locate(location), str):
+        if create and not found.exists():
+            from cbir import compiling
+
+            with compiling.meanwhile():
+                return cbir.open(location, settings)
         found.require()
     return cbir.open(location, settings)
 
