@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -216,7 +216,8 @@ class Archive:
         unlike: Any = (),
         where: cbir.Where | None = None,
         within: str | None = None,
-        other_patients: bool = False,
+        without: Any = (),
+        other_patients: bool | Literal["first"] = False,
         per_series: int | None = 1,
         min_confidence: float = 0.0,
         min_score: float = 0.0,
@@ -237,7 +238,8 @@ class Archive:
             unlike: Counter-examples.
             where: Keeps images whose properties have a value, one of a list, or one in a range `(low, high)`.
             within: A Cypher query. Only the images, volumes or regions that it returns are ranked.
-            other_patients: Leaves out the examples' patients and groups.
+            without: Images or volumes, or their ids, that are never returned.
+            other_patients: Leaves out the examples' patients and groups or, if "first", only the first example's.
             per_series: The most hits from one series, or None for no limit.
             min_confidence: Drops hits that are less sure. Below 0.5, a hit may well be chance.
             min_score: Drops hits that score less.
@@ -251,7 +253,9 @@ class Archive:
         from cbir.search.options import Options
         from cbir.search.query import examples
 
-        options = Options(k, method, coupling, where, other_patients, per_series, min_score, within, min_confidence)
+        options = Options(
+            k, method, coupling, where, other_patients, per_series, min_score, within, min_confidence, without
+        )
         like = examples(query, frame=frame, box=box, point=point, mask=mask, region=region)
         return engine.search(self._store, like, examples(() if unlike is None else unlike), options)
 
