@@ -78,3 +78,8 @@ def with_aliases(store: Store, series: Sequence[str], aliases: Sequence[str]) ->
     query = """MATCH (i:Image) WHERE i.series IN $series UNWIND i.aliases AS alias
         WITH i, alias WHERE alias IN $aliases RETURN i.id, alias"""
     return dict(map(tuple, store.connection.rows(query, series=list(series), aliases=list(aliases))))
+
+
+def covers(store: Store, structure_id: str) -> dict[str, float]:
+    query = "MATCH (:Structure {id: $id})-[c:COVERS]->(r:Region) RETURN r.id, c.share ORDER BY r.area DESC, r.id"
+    return dict(map(tuple, store.connection.rows(query, id=structure_id)))

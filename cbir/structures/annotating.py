@@ -1,13 +1,13 @@
 """Storing what people have outlined, all of it or none."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from more_itertools import chunked
 
-from cbir.errors import InputError
+from cbir.errors import InputError, OutdatedError
 from cbir.store.store import Store
 from cbir.store.structures import KINDS, Change
 from cbir.structures import anatomy, drafts, inputs, pixels, sources
@@ -36,12 +36,14 @@ class AnnotationReport:
     """The masks of a folder, or the images of a table, that stand for nothing in the archive."""
 
 
-def annotate(store: Store, target: Any, masks: Any, names: Any, frame: int | None, overwrite: bool) -> AnnotationReport:
+def annotate(
+    store: Store, target: Any, masks: Any, names: Any, frame: int | None, overwrite: bool, model_labelled: bool = False
+) -> AnnotationReport:
     drafts.refresh(store)
     drawn, unmatched = sources.read(store, target, masks, inputs.names_of(names), frame)
     by_owner: dict[str, dict[str, list[Drawn]]] = {kind: defaultdict(list) for kind in KINDS}
     for each in drawn:
-        by_owner[each.kind][each.owner].append(each)
+        by_owner[each.kind][each.owner].append(replace(each, model_labelled=True) if model_labelled else each)
     coded = {each.name: each.code for each in drawn if each.code}
     concepts = [
         new for name in sorted({each.name for each in drawn}) for new in anatomy.recognised(name, coded.get(name))
@@ -91,7 +93,7 @@ def _changes(
 
 def _refuse(draft: Draft, overwrite: bool, name: str, drawn: bool) -> None:
     if drawn and not overwrite:
-        raise InputError(
+        raise OutdatedError(
             f"{name!r} is drawn on {draft.owner.path} already, with other pixels. Nothing was stored. "
             "To replace it, pass overwrite=True (--overwrite)."
         )

@@ -80,7 +80,7 @@ def is_flat(masks: Any) -> bool | None:
 class Target:
     """A stored picture, a volume, or one slice of a volume, and the grid on which its masks must lie."""
 
-    def __init__(self, store: Store, stored: Stored, frame: int | None = None) -> None:
+    def __init__(self, store: Store, stored: Stored, frame: int | None = None, plane: int | None = None) -> None:
         self.store, self.stored, self.owner = store, stored, owners.owner_of(stored)
         self.shape, self.plane = self.owner.shape, None
         if frame is not None and not isinstance(frame, Integral):
@@ -88,8 +88,8 @@ class Target:
         if isinstance(stored, reading.Image):
             if frame not in (None, stored.frame):
                 raise InputError(f"{stored.path} has no stored frame {frame}, or the id names another one.")
-        elif frame is not None:
-            self.plane = stored.plane_of(int(frame))
+        elif frame is not None or plane is not None:
+            self.plane = plane if frame is None else stored.plane_of(int(frame))
             self.shape = tuple(side for axis, side in enumerate(self.shape) if axis != self.owner.axis)
 
     def read(self, masks: Any, names: Names) -> Iterator[Drawn]:
@@ -142,6 +142,13 @@ class Target:
             pixels = np.array(None)
         if pixels.dtype.kind not in "buif" or (pixels.dtype.kind == "f" and not np.isfinite(pixels).all()):
             raise InputError(f"The mask of {what} must be an array of finite numbers, a file, a region or a hit.")
+        places = list(self.owner.slices.values())
+        if self.owner.axis == 0 and pixels.shape == (len(places), *self.shape[1:]) != self.shape and self.plane is None:
+            pixels, given = (
+                np.zeros(self.shape, pixels.dtype),
+                pixels,
+            )  # It leaves out the blank slices, as `images` does.
+            pixels[places] = given
         if pixels.shape != self.shape:
             hint = " For one slice, give its frame=." * (pixels.ndim == 2 and len(self.shape) == 3)
             raise InputError(

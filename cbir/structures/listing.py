@@ -72,6 +72,11 @@ class Structure:
                 return draft.mask(self.name).array()
         raise OutdatedError(f"The outline of {self.name!r} was changed or deleted after it was listed. List it again.")
 
+    @property
+    def covers(self) -> dict[str, float]:
+        """By id, the largest stored regions that it covers, each with the share of that region which it does."""
+        return structure_lists.covers(self._store, self.id)
+
     def to_dict(self) -> dict[str, Any]:
         """Its fields, measures and labels as plain values."""
         own = {key: getattr(self, key) for key in _FIRST} | self.measures
@@ -150,9 +155,24 @@ def structures(
 ) -> Structures:
     if not all(isinstance(number, Integral) and number >= 0 for number in (offset, limit or 0)):
         raise InputError("offset and limit are whole numbers from 0 up.")
-    by = order and order.removeprefix("-")
-    if by and by not in ("name", *structure_filters.OWN):
-        raise InputError(f"Structures cannot be ordered by {by!r}. Give one of: {', '.join(structure_filters.OWN)}.")
+    by = order.removeprefix("-") if order else "name"
+    rows = _chosen(store, names, where, of, absent, by)
+    if order:
+        known = sorted((row for row in rows if row[-1] is not None), key=lambda row: row[-1], reverse=order != by)
+        rows = known + [row for row in rows if row[-1] is None]
+    return with_ids(store, [row[0] for row in rows[offset : None if limit is None else offset + limit]])
+
+
+def values(store: Store, key: str, names: str | Sequence[str] | None, where: filters.Where | None) -> list[Any]:
+    return [row[-1] for row in _chosen(store, names, where, None, False, key)]
+
+
+def _chosen(
+    store: Store, names: str | Sequence[str] | None, where: filters.Where | None, of: Any, absent: bool, by: str
+) -> list[list[Any]]:
+    """Each row starts with a structure's id, and ends with its value of the key `by`."""
+    if by not in ("name", *structure_filters.OWN):
+        raise InputError(f"A structure has no {by!r}. Give one of: name, {', '.join(structure_filters.OWN)}.")
     drafts.refresh(store)
     own = {key: each for key, each in filters.conditions(where).items() if key in structure_filters.OWN}
     others = {key: wanted for key, wanted in (where or {}).items() if key not in own}
@@ -161,9 +181,5 @@ def structures(
             part for parts in concepts.with_parts(store.connection, anatomy.listed(names)).values() for part in parts
         ]
     owner = None if of is None else owners.named(store, of).id
-    rows = structure_lists.chosen(store, names, owner, others, absent, [*own, by or "name"])
-    rows = [row for row in rows if all(each.holds(value) for each, value in zip(own.values(), row[1:], strict=False))]
-    if order:
-        known = sorted((row for row in rows if row[-1] is not None), key=lambda row: row[-1], reverse=order != by)
-        rows = known + [row for row in rows if row[-1] is None]
-    return with_ids(store, [row[0] for row in rows[offset : None if limit is None else offset + limit]])
+    rows = structure_lists.chosen(store, names, owner, others, absent, [*own, by])
+    return [row for row in rows if all(each.holds(value) for each, value in zip(own.values(), row[1:], strict=False))]

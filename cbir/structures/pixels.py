@@ -162,15 +162,15 @@ class VolumePixels:
 Pixels = PicturePixels | VolumePixels
 
 
+def of_volume(store: Store, volume: volumes.Volume) -> VolumePixels:
+    return VolumePixels(volume.id, volumes.packed(store, volume), volumes.data(store, "regions", [volume.id])[0])
+
+
 def fetch(store: Store, stored: Sequence[Stored]) -> list[Pixels]:
     """All of one kind."""
     pictures = [each for each in stored if isinstance(each, reading.Image)]
     if not pictures:
-        stacks = [each for each in stored if isinstance(each, volumes.Volume)]
-        trees = volumes.data(store, "regions", [each.id for each in stacks])
-        return [
-            VolumePixels(each.id, volumes.packed(store, each), tree) for each, tree in zip(stacks, trees, strict=True)
-        ]
+        return [of_volume(store, each) for each in stored if isinstance(each, volumes.Volume)]
     blobs = (reading.data(store, name, [each.row for each in pictures]) for name in ("preview", "regions", "values"))
     return [
         PicturePixels(

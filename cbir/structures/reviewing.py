@@ -38,9 +38,11 @@ def _judge(_: Stored, draft: Draft, name: str, source: Source) -> None:
         draft.judge(name, source)
 
 
-def correct(store: Store, structure: Structure | str, mask: Any, version: str | None) -> Structure:
+def correct(
+    store: Store, structure: Structure | str, mask: Any, version: str | None, model_labelled: bool = False
+) -> Structure:
     def edit(stored: Stored, draft: Draft, name: str) -> None:
-        draft.draw(name, inputs.Target(store, stored).mask(name, mask))
+        draft.draw(name, inputs.Target(store, stored).mask(name, mask), model_labelled)
 
     return _edited(store, structure, version, edit, same_pixels=False)
 

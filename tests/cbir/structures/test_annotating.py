@@ -66,11 +66,9 @@ def test_the_graph(archive, chests):
         *(("heart", "TOUCHES", lung) for lung in ("left_lung", "right_lung")),
     }
     regions = {region.id: region.mask() for region in archive.regions(archive.structures()[0].image)}
-    covered = archive.cypher("MATCH (:Structure {name: 'heart'})-[c:COVERS]->(r) RETURN r.id AS id, c.share AS share")
-    assert bodies.dice(np.any([regions[row["id"]] for row in covered], axis=0), masks["heart"]) > 0.9
-    assert [row["share"] for row in covered] == pytest.approx(
-        [masks["heart"][regions[row["id"]]].mean() for row in covered], abs=0.2
-    )
+    covered = archive.structures("heart")[0].covers
+    assert bodies.dice(np.any([regions[each] for each in covered], axis=0), masks["heart"]) > 0.9
+    assert list(covered.values()) == pytest.approx([masks["heart"][regions[each]].mean() for each in covered], abs=0.2)
     assert [each.name for each in archive.structures("39607008")] == ["left_lung", "right_lung"]
     assert archive.define("heart", part_of="chest").code == "80891009"
     assert [each.name for each in archive.structures("chest")] == ["chest", "heart"]
@@ -83,6 +81,7 @@ def test_measures_in_where(archive, chests):
     for path, masks in chests:
         archive.annotate(path, masks)
     area = archive.structures("heart")[0].area_mm2
+    assert archive.structure_values("area_mm2", "heart") == [area, None]
     assert archive.count({"structure": "lung"}) == 2
     assert [image.path for image in archive.images({"heart.area_mm2": (area - 1, area + 1)})] == [str(chests[0][0])]
     assert archive.count({"heart.area_mm2": (area + 1, None)}) == 0
@@ -213,6 +212,13 @@ def test_a_volume_in_one_file(archive, tmp_path):
         archive.annotate(path, elsewhere, names={1: "other"})
 
 
+def test_a_series_with_a_blank_file_takes_masks_with_it_and_without(archive, tmp_path):
+    voxels, labels = (each.T[:6] for each in bodies.heart(0))
+    archive.add(folder := bodies.write_series(tmp_path / "ct", voxels))
+    archive.annotate(folder, {"with": labels == 1, "without": labels[1:] == 1})
+    assert same(stored(archive), dict.fromkeys(["with", "without"], labels == 1))
+
+
 def test_slices_are_carried_through_their_volume(archive, tmp_path):
     voxels, labels = bodies.heart(0)
     path, truth = bodies.write_nifti(tmp_path / "heart.nii.gz", voxels), labels == 1
@@ -225,7 +231,8 @@ def test_slices_are_carried_through_their_volume(archive, tmp_path):
         assert (carried.source, carried.model_labelled) == ("drawn", True)
         assert np.array_equal(carried.mask()[..., frames], truth[..., frames])
         assert bodies.dice(carried.mask(), truth) > 0.75
-    with pytest.raises(cbir.InputError, match="overwrite"):
+    assert np.array_equal(archive.carry(path, {n: truth[..., n] for n in frames}), carried.mask())
+    with pytest.raises(cbir.OutdatedError, match="overwrite"):
         archive.annotate(path, {"cavity": truth[..., 9]}, frame=7)
 
 
