@@ -451,6 +451,7 @@ class Archive:
         names: Mapping[int, str] | str | None = None,
         frame: int | None = None,
         overwrite: bool = False,
+        model_labelled: bool = False,
     ) -> cbir.AnnotationReport:
         """Store outlines that a person drew, as examples for `segment`. If any is refused, none is stored.
 
@@ -463,6 +464,7 @@ class Archive:
             names: The name of each value of a label map, or one name for all of it.
             frame: The masks are of this slice, and are carried through its volume.
             overwrite: Whether they may replace outlines that were drawn before.
+            model_labelled: Whether a model made any of them, so that they stay marked so.
 
         Example:
             >>> archive.annotate("regions.csv", overwrite=True).ids
@@ -470,7 +472,21 @@ class Archive:
         """
         from cbir.structures import annotating
 
-        return annotating.annotate(self._store, target, masks, names, frame, overwrite)
+        return annotating.annotate(self._store, target, masks, names, frame, overwrite, model_labelled)
+
+    def carry(self, volume: Any, masks: Mapping[int, Any]) -> NDArray[np.bool_]:
+        """The mask of a whole volume, from outlines on a few of its slices. Nothing is stored.
+
+        Args:
+            volume: A stored one, by path or id.
+            masks: By index along the axis `volume.grid.axis` of its array, the mask of that slice of the array.
+
+        Example:
+            >>> masks = [archive.carry(each, {0: None}) for each in archive.volumes()]
+        """
+        from cbir.structures import carrying
+
+        return carrying.carry(self._store, volume, masks)
 
     def segment(
         self,
@@ -531,6 +547,24 @@ class Archive:
 
         return listing.structures(self._store, names, where, of, absent, order, offset, limit)
 
+    def structure_values(
+        self, key: str, names: str | Sequence[str] | None = None, where: cbir.Where | None = None
+    ) -> list[Any]:
+        """One value, or None, for each structure that `structures` would list. It is much quicker.
+
+        Args:
+            key: A measure, "confidence", "source" or "name".
+            names: As for `structures`.
+            where: Likewise.
+
+        Example:
+            >>> archive.structure_values("area_mm2", "lung")
+            []
+        """
+        from cbir.structures import listing
+
+        return listing.values(self._store, key, names, where)
+
     def structure(self, structure_id: str) -> cbir.Structure:
         """The structure, or the absence, that has this `structure_id`.
 
@@ -570,13 +604,16 @@ class Archive:
 
         return reviewing.reject(self._store, structure, version)
 
-    def correct(self, structure: cbir.Structure | str, mask: Any, *, version: str | None = None) -> cbir.Structure:
+    def correct(
+        self, structure: cbir.Structure | str, mask: Any, *, version: str | None = None, model_labelled: bool = False
+    ) -> cbir.Structure:
         """Replace an outline with one that a person drew, which makes it an example.
 
         Args:
             structure: One that the archive gave, or its id.
             mask: As for one name in `annotate`. None says that the structure is not there.
             version: As for `accept`.
+            model_labelled: As for `annotate`.
 
         Example:
             >>> disc = archive.structure(archive.annotate("regions.csv", overwrite=True).ids[0])
@@ -585,7 +622,7 @@ class Archive:
         """
         from cbir.structures import reviewing
 
-        return reviewing.correct(self._store, structure, mask, version)
+        return reviewing.correct(self._store, structure, mask, version, model_labelled)
 
     def delete_structure(self, structure: cbir.Structure | str, *, version: str | None = None) -> bool:
         """Forget an outline, an absence or a rejection, and say whether it was there. `segment` may find it again.
