@@ -13,6 +13,7 @@ from PIL import Image
 
 import hrag
 from cbir.images import Turn
+from cbir.search.covering import covered
 from cbir.store import reading, volumes
 from cbir.store.store import Store
 from cbir.structures import measuring
@@ -25,8 +26,6 @@ if TYPE_CHECKING:
 
 Soft = NDArray[np.float32]
 Measures = dict[str, Any]
-_COVERED = 0.8
-"""A structure covers the largest regions of which at least this share lies in it."""
 
 
 def resized(field: NDArray[np.generic], shape: Sequence[int]) -> Soft:
@@ -43,15 +42,7 @@ def _upright_box(mask: Mask, turn: Turn) -> list[float]:
 
 
 def _covers(owner: str, regions: "hrag.Regions", shares: Soft) -> dict[str, float]:
-    """The largest regions that a mask covers or, if it covers none, the one most like it."""
-    common = regions.sums(shares)
-    numbers, passed = [], 0
-    for number in np.flatnonzero(common >= _COVERED * regions.area):
-        if number >= passed:
-            numbers.append(number)
-            passed = regions.end[number]
-    numbers = numbers or [np.argmax(common / (regions.area + shares.sum() - common))]
-    return {f"{owner}:{number}": min(1.0, float(common[number] / regions.area[number])) for number in numbers}
+    return {f"{owner}:{number}": share for number, share in covered(regions, shares).items()}
 
 
 @dataclass(frozen=True)
