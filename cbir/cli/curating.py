@@ -1,4 +1,4 @@
-"""`cbir evaluate`, `duplicates`, `export`, `link` and `browser`."""
+"""`cbir evaluate`, `duplicates`, `audit`, `export`, `link` and `browser`."""
 
 from pathlib import Path
 from typing import Any
@@ -7,6 +7,7 @@ import click
 
 from cbir.cli import options
 from cbir.cli.output import counted, print_json, print_table, text
+from cbir.methods import registry
 
 
 @click.command()
@@ -16,11 +17,11 @@ from cbir.cli.output import counted, print_json, print_table, text
     "--method",
     "methods",
     multiple=True,
-    type=click.Choice(["default", "pattern", "subtree"]),
+    type=click.Choice(registry.names()),
     help="Score only this method. Repeat it for more.",
 )
 @click.option("-k", "--k", type=int, default=10, show_default=True, help="How many results count.")
-@click.option("--queries", type=int, help="The most queries.  [default: 1000, or 100 with --regions]")
+@click.option("--queries", type=int, help="The most queries.  [default: 1000, 200 volumes, or 100 with --regions]")
 @options.where
 @click.option("--save", metavar="FILE", help="Draw the precision curves, as PNG, PDF or SVG.")
 @options.as_json
@@ -41,21 +42,74 @@ def evaluate(location: str | None, save: str | None, as_json: bool, **how: Any) 
 @options.where
 @options.as_json
 def duplicates(location: str | None, across: str | None, where: dict[str, Any], as_json: bool) -> None:
-    """Group exact and near copies, turned and inverted ones too."""
+    """Group exact and near copies: turned, inverted, cropped and tilted ones too."""
+    from cbir.audit.duplicates import gathered
+
     with options.opened(location) as archive:
         groups = archive.duplicates(across, where=where)
     if as_json:
         print_json(groups)
         return
-    if groups:
-        keys = list(dict.fromkeys(["id", *([across] if across else []), "frame", "path"]))
+    frames = {image.id: image.frame for group in groups for image in group.images}
+    if found := gathered(groups, across):
         rows = (
-            [number, "exact" if group.exact else "near", *map(image.properties.get, keys)]
-            for number, group in enumerate(groups, 1)
-            for image in group.images
+            [
+                number,
+                "exact" if each.exact else "near",
+                name,
+                *([value] if across else []),
+                frames.get(name, "all"),
+                path,
+            ]
+            for number, each in enumerate(found, 1)
+            for name, value, path in zip(each.ids, each.values, each.paths, strict=True)
         )
-        print_table(["copy", "kind", *keys], rows)
-    click.echo(f"{counted(len(groups), 'group')} of copies{f' across {text(across)}' if across else ''}.")
+        print_table(["copy", "kind", "id", *([across] if across else []), "frame", "path"], rows)
+    whole = sum(each.volumes for each in found)
+    notes = (f" across {text(across)}" if across else "") + (f", {whole:,} of them of whole volumes" if whole else "")
+    click.echo(f"{counted(len(found), 'group')} of copies{notes}.")
+
+
+@click.command()
+@click.argument("report", required=False)
+@options.archive
+@click.option("--save", "--output", "-o", metavar="FILE", help="The same as REPORT.")
+@click.option("--across", metavar="KEY", help="The key whose values are splits.  [default: split, set, fold ...]")
+@options.where
+@click.option("--paths", is_flag=True, help="Also write the files' paths into the report. They often hold names.")
+@click.option("--overwrite", "--force", is_flag=True, help="Replace a file that is no earlier report.")
+@click.option(
+    "--accept",
+    type=click.FloatRange(0, 1),
+    metavar="CONFIDENCE",
+    help="Store the suggested labels of at least this confidence, marked as model-labelled.",
+)
+@options.as_json
+def audit(
+    report: str | None,
+    location: str | None,
+    save: str | None,
+    paths: bool,
+    overwrite: bool,
+    accept: float | None,
+    as_json: bool,
+    **how: Any,
+) -> None:
+    """Find copies, leaks, outliers and wrong labels, and write an HTML REPORT (audit.html) with a map."""
+    from cbir.audit.report import check
+
+    report = report or save or (None if as_json else "audit.html")
+    with options.opened(location) as archive:
+        if report:
+            check(report, overwrite)
+        found = archive.audit(**how)
+        print_json(found) if as_json else click.echo(f"{found}\n")
+        if report:
+            found.save(report, paths=paths, overwrite=overwrite)
+            click.echo(f"Wrote {text(report)}.", err=as_json)
+        if accept is not None:
+            count = archive.accept_findings([each for each in found.suggestions if each.confidence >= accept])
+            click.echo(f"Stored {counted(count, 'suggested label')}, marked as model-labelled.", err=as_json)
 
 
 @click.command()
@@ -125,4 +179,4 @@ def browser(location: str | None, launch: bool, as_json: bool) -> None:
     print_json(way_in) if as_json else click.echo(advice)
 
 
-COMMANDS = [evaluate, duplicates, export, link, browser]
+COMMANDS = [evaluate, duplicates, audit, export, link, browser]

@@ -10,7 +10,7 @@ from cbir.boxes import overlap
 from cbir.errors import InputError
 from cbir.evaluation import outlines
 from cbir.evaluation.intervals import estimate
-from cbir.evaluation.rankers import Trial, spread
+from cbir.evaluation.rankers import Searches, spread
 from cbir.evaluation.results import RECALLS, RegionEvaluation, RegionScores
 from cbir.methods.contract import Example
 from cbir.search import grid, marks
@@ -26,19 +26,17 @@ def evaluate_regions(
     for each in drawn:
         truth[each.image.row, each.label].append(each.box)
 
-    trial, queries, refused = Trial(cohort, k), spread(drawn, count), {}
-    ranks = {name: trial.method(name, marked=True) for name in names}
+    searches, queries, refused = Searches(cohort, k), spread(drawn, count), {}
     overlaps = {name: np.zeros((len(queries), k)) for name in names}
     for number, query in enumerate(queries):
-        features = trial.features(query.image.row)
+        features = searches.features(query.image.row)
         try:
             example = Example(features, marks.mark_of(features, query.image, {"box": query.box}))
         except InputError as error:
             refused[query.line] = str(error)
             continue
-        for name, rank in ranks.items():
-            rows, boxes = trial.ranked(rank, example, query.image.row)
-            assert boxes is not None
+        for name in names:
+            rows, boxes = searches.marked(name, example, query.image.row)
             for place, (row, box) in enumerate(zip(rows.tolist(), boxes.tolist(), strict=True)):
                 if right := truth.get((row, query.label)):
                     found = np.array(grid.to_pixels(box, cohort.images[row]), float)

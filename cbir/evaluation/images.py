@@ -1,8 +1,10 @@
 """Scoring search on an archive's own labels, never counting the query's patient or group."""
 
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,12 +12,11 @@ from numpy.typing import NDArray
 from cbir.errors import InputError
 from cbir.evaluation import suspects
 from cbir.evaluation.intervals import estimate
-from cbir.evaluation.rankers import THUMBNAIL, Trial, spread
+from cbir.evaluation.rankers import THUMBNAIL, Searches, spread
 from cbir.evaluation.results import RECALLS, Evaluation, RegionEvaluation, Scores
 from cbir.methods import registry
-from cbir.methods.contract import Example
 from cbir.search.cohort import Cohort
-from cbir.search.engine import Options
+from cbir.search.options import Options
 from cbir.store.filters import Where
 from cbir.store.store import Store
 
@@ -23,6 +24,13 @@ __all__ = ["Evaluation", "RegionEvaluation", "evaluate"]
 
 QUERIES = 1000
 REGION_QUERIES = 100
+VOLUME_QUERIES = 200
+SUSPECTS = 20
+_ON_REQUEST = ("structures",)
+"""Methods that can search only with some images."""
+
+_Measured = dict[str | None, list[list[float]]]
+"""By label, and under None for all: each query's family, and then its figures."""
 
 
 def evaluate(
@@ -37,36 +45,47 @@ def evaluate(
     if queries is not None and not (isinstance(queries, Integral) and queries > 0):
         raise InputError(f"queries must be a whole number from 1 up, not {queries!r}")
     known = registry.names("image" if regions is None else "mark")
-    names = [methods] if isinstance(methods, str) else list(methods or known)
+    usual = [name for name in known if name not in _ON_REQUEST]
+    names = [methods] if isinstance(methods, str) else list(methods or usual)
     if unknown := [name for name in names if name not in (*known, THUMBNAIL)]:
         raise InputError(f"The method {unknown[0]!r} cannot be scored here. Choose from {', '.join(known)}.")
     names = list(dict.fromkeys([*names, THUMBNAIL]))
     if regions is None:
-        return _evaluate_images(Cohort(store, where, having=["label"]), names, k, queries or QUERIES)
+        return _evaluate_images(Cohort(store, where, having=["label"]), names, k, queries)
     from cbir.evaluation.boxes import evaluate_regions
 
     return evaluate_regions(Cohort(store, where), regions, names, k, queries or REGION_QUERIES)
 
 
-def _evaluate_images(cohort: Cohort, names: list[str], k: int, count: int) -> Evaluation:
-    if not cohort.images:
+def _evaluate_images(cohort: Cohort, names: list[str], k: int, count: int | None) -> Evaluation:
+    """A result is right if it shares a label with the query and, for one label's figures, if it has that label."""
+    if not len(cohort.rows):
         raise InputError("None of these images has a label. Attach a table with a `label` column, by `cbir label`.")
-    trial, labels, rows = Trial(cohort, k), cohort.codes("label"), spread(cohort.rows.tolist(), count)
-    if not any(cohort.others(row).any() for row in rows):
+    items, stored = cohort.items("label"), cohort.values("label")
+    whole = sum(item.volume is not None for item in items)
+    queries = spread(items, count or (VOLUME_QUERIES if 2 * whole > len(items) else QUERIES))
+    if not any(cohort.others(item.row).any() for item in queries):
         raise InputError("All the labelled images are of one patient or group, so no result would count.")
-    measured: dict[str, list[list[float]]] = {}
+    bearers = defaultdict(list)
+    for row in cohort.rows.tolist():
+        for label in suspects.labels_of(stored[row]):
+            bearers[label].append(row)
+    labelled = {label: np.array(rows) for label, rows in bearers.items()}
+    searches, families = Searches(cohort, k), cohort.families()
+    measured: dict[str, _Measured] = {name: defaultdict(list) for name in (*names, "chance")}
     for name in names:
-        rank, measured[name], measured["chance"] = trial.method(name, marked=False), [], []
-        for row in rows:
-            ranked, _ = trial.ranked(rank, Example(trial.features(row)), row)
-            right = labels[ranked] == labels[row]
-            measured[name].append(_measure(right, k))
-            if name == names[-1]:
-                measured["chance"].append(_by_chance(int(right.sum()), len(right), k))
-    groups = cohort.families()[rows]
-    classes = np.array([str(cohort.images[row].label) for row in rows])
-    scores = {name: _scores(np.array(measured[name]), groups, classes) for name in (*names, "chance")}
-    return Evaluation(k, len(cohort.rows), len(rows), len(set(groups.tolist())), scores, suspects.find(cohort, k))
+        for item in queries:
+            ranked, family = searches.whole(name, item), families[item.row]
+            own = suspects.labels_of(stored[item.row])
+            rights: dict[str | None, Any] = {label: np.isin(ranked, labelled[label], kind="table") for label in own}
+            for label, right in (rights | {None: np.logical_or.reduce(list(rights.values()))}).items():
+                measured[name][label].append([family, *_measure(right, k)])
+                if name == names[0]:
+                    measured["chance"][label].append([family, *_by_chance(int(right.sum()), len(right), k)])
+    scores = {name: _scores(each, None) for name, each in measured.items()}
+    groups = len({families[item.row] for item in queries})
+    doubtful = suspects.among_labelled(cohort, items, k)[1][:SUSPECTS]
+    return Evaluation(k, len(cohort.rows), len(queries), groups, scores, doubtful, whole)
 
 
 def _measure(right: NDArray[np.bool_], k: int) -> list[float]:
@@ -88,8 +107,8 @@ def _by_chance(relevant: int, total: int, k: int) -> list[float]:
     return [share, share * min(k, total) / k, average, *[share] * len(RECALLS)]
 
 
-def _scores(measured: NDArray[np.float64], groups: NDArray[np.int32], classes: NDArray[np.str_] | None) -> Scores:
-    labels = [] if classes is None else np.unique(classes).tolist()
-    by_class = {label: _scores(measured[classes == label], groups[classes == label], None) for label in labels}
-    first, top, average = estimate(measured[:, :3], groups)
-    return Scores(len(measured), first, top, average, tuple(measured[:, 3:].mean(axis=0).tolist()), by_class)
+def _scores(measured: _Measured, label: str | None) -> Scores:
+    by_class = {} if label is not None else {each: _scores(measured, each) for each in sorted(filter(None, measured))}
+    figures = np.array(measured[label])
+    first, top, average = estimate(figures[:, 1:4], figures[:, 0].astype(int))
+    return Scores(len(figures), first, top, average, tuple(figures[:, 4:].mean(axis=0).tolist()), by_class)

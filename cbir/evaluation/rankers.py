@@ -1,26 +1,23 @@
 """The search methods, and the thumbnail that they must beat, ranking a whole cohort for one query after another."""
 
-import io
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from cbir.methods import registry
 from cbir.methods.contract import Example, Pool, Ranking
-from cbir.search.cohort import Cohort
-from cbir.search.pool import ArchivePool
+from cbir.methods.whole import thumbnails
+from cbir.search.cohort import Cohort, Item
+from cbir.search.pool import ArchivePool, VolumePool, catalogue
 from cbir.search.stored import Stored
-from cbir.store import reading
+from cbir.search.volumes import StoredVolume
 
 T = TypeVar("T")
 Rank = Callable[[Sequence[Example], Sequence[Example], Pool], Ranking]
 THUMBNAIL = "thumbnail"
-_SIDE = 32
-_PAGE = 200
 _REMEMBERED = 10_000
 """The most blobs that are kept between queries."""
 
@@ -31,38 +28,62 @@ def spread(items: Sequence[T], count: int) -> list[T]:
     return [items[n * len(items) // count] for n in range(count)]
 
 
-class Trial:
+class Searches:
     """Searches as the engine does with `other_patients`, for `k` results and one of each series."""
 
     def __init__(self, cohort: Cohort, k: int) -> None:
         self.cohort, self.k = cohort, k
-        self.blobs: dict[tuple[str, int], bytes] = {}
-
-    def method(self, name: str, marked: bool) -> Rank:
-        if name == THUMBNAIL:
-            return self._by_thumbnail
-        return registry.choose(name, "mark" if marked else "image", self.cohort.snapshot.settings).rank
+        self.blobs: dict[tuple[type, str, int], bytes] = {}
+        self._ranks: dict[tuple[str, str], Rank] = {}
 
     def features(self, row: int) -> "_Cached":
         return _Cached(self.cohort, row)
 
-    def ranked(self, rank: Rank, example: Example, row: int) -> tuple[NDArray[np.intp], NDArray[np.floating] | None]:
-        """Rows from best to worst and, for a marked example, the box in each.
+    def whole(self, name: str, item: Item) -> NDArray[np.intp]:
+        """Every permitted row from best to worst: those beyond a shortlist follow in the order that drew it up.
 
-        For a whole image every permitted row is there: those beyond a shortlist follow in the order that drew it up.
+        A volume is ranked against volumes, each as one of its slices. A method that takes none gets its middle slice.
         """
+        allowed, store, snapshot = self.cohort.others(item.row), self.cohort.store, self.cohort.snapshot
+        pool: _Pictures | _Volumes
+        if item.volume and name in registry.names("volume"):
+            listed = catalogue(store, snapshot)
+            rows = np.array([slices[0] for _, slices in listed.stacks], np.intp)
+            allowed = ~listed.any_slice(~allowed)
+            pool, example = _Volumes(store, snapshot, allowed, self.k, 1), Example(StoredVolume(store, item.volume))
+        else:
+            rows = np.arange(len(allowed))
+            pool, example = _Pictures(store, snapshot, allowed, self.k, 1), Example(self.features(item.row))
+        if not allowed.any():
+            return rows[:0]
+        pool.known = self.blobs
+        ranking = self._rank(name, "volume" if isinstance(pool, _Volumes) else "image")([example], [], pool)
+        noted = pool.first is not None and len(pool.first) == len(rows)
+        order = np.arctan(pool.first, dtype=np.float64) - 2 if noted else np.full(len(rows), -1.0)  # type: ignore[arg-type]
+        np.maximum.at(order, ranking.rows, np.clip(ranking.scores, 0, 1, dtype=np.float64))
+        return rows[pool.best(np.arange(len(order)), order, len(order), 1)]
+
+    def marked(self, name: str, example: Example, row: int) -> tuple[NDArray[np.intp], NDArray[np.floating]]:
+        """The best `k` rows, and the best box in each."""
         allowed = self.cohort.others(row)
         if not allowed.any():
             return np.zeros(0, np.intp), np.zeros((0, 4))
-        pool = _Pool(self, allowed)
-        ranking = rank([example], [], pool)
+        pool = _Pictures(self.cohort.store, self.cohort.snapshot, allowed, self.k, 1)
+        pool.known = self.blobs
+        ranking = self._rank(name, "mark")([example], [], pool)
+        assert ranking.boxes is not None
         scores = np.clip(ranking.scores, 0, 1, dtype=np.float64)
-        if ranking.boxes is not None:
-            best = pool.best(ranking.rows, scores, self.k, 1)
-            return ranking.rows[best], ranking.boxes[best]
-        order = np.zeros(len(allowed)) if pool.first is None else np.arctan(pool.first, dtype=np.float64) - 2
-        order[ranking.rows] = scores
-        return pool.best(np.arange(len(order)), order, len(order), 1), None
+        order = np.argsort(-scores, kind="stable")
+        leaders = order[np.unique(ranking.rows[order], return_index=True)[1]]  # A row comes once for each instance.
+        best = leaders[pool.best(ranking.rows[leaders], scores[leaders], self.k, 1)]
+        return ranking.rows[best], ranking.boxes[best]
+
+    def _rank(self, name: str, query: Any) -> Rank:
+        if name == THUMBNAIL:
+            return self._by_thumbnail
+        if (name, query) not in self._ranks:
+            self._ranks[name, query] = registry.choose(name, query, self.cohort.snapshot.settings).rank
+        return self._ranks[name, query]
 
     def _by_thumbnail(self, like: Sequence[Example], _unlike: Sequence[Example], _pool: Pool) -> Ranking:
         """The correlation of small pictures. A mark is taken to lie at the same place in each."""
@@ -73,49 +94,38 @@ class Trial:
 
     @cached_property
     def _thumbnails(self) -> NDArray[np.float32]:
-        cohort = self.cohort
-        thumbnails = np.zeros((len(cohort.members), _SIDE * _SIDE), np.float32)
-        for start in range(0, len(cohort.rows), _PAGE):
-            rows = cohort.rows[start : start + _PAGE].tolist()
-            thumbnails[rows] = [_thumbnail(preview) for preview in reading.data(cohort.store, "preview", rows)]
-        return thumbnails
-
-
-def _thumbnail(preview: bytes) -> NDArray[np.float32]:
-    picture = Image.open(io.BytesIO(preview))
-    picture.draft("L", (3 * _SIDE, 3 * _SIDE))
-    pixels = np.asarray(picture.convert("L").resize((_SIDE, _SIDE), Image.Resampling.BILINEAR), np.float32).ravel()
-    pixels = pixels - pixels.mean()
-    return pixels / max(np.linalg.norm(pixels), 1e-9)
+        return thumbnails.standardised(thumbnails.unpack(self.cohort.snapshot.column("thumbnail")).whole)
 
 
 class _Cached(Stored):
     """A stored image whose columns come from the cache."""
 
     def __init__(self, cohort: Cohort, row: int) -> None:
-        super().__init__(cohort.store, cohort.images[row])
+        super().__init__(cohort.store, cohort.image(row))
         self._snapshot = cohort.snapshot
 
     def column(self, name: str) -> NDArray[Any]:
         return np.array(self._snapshot.column(name)[self.image.row])
 
 
-class _Pool(ArchivePool):
+class _Pictures(ArchivePool):
     """Shares the blobs that it fetches with later queries, and notes the scores of its first shortlist."""
 
-    def __init__(self, trial: Trial, allowed: NDArray[np.bool_]) -> None:
-        super().__init__(trial.cohort.store, trial.cohort.snapshot, allowed, trial.k, 1)
-        self._known = trial.blobs
-        self.first: NDArray[np.floating] | None = None
+    known: dict[tuple[type, str, int], bytes]
+    first: NDArray[np.floating] | None = None
 
     def shortlist(self, scores: NDArray[np.floating], count: int) -> NDArray[np.intp]:
         self.first = scores.copy() if self.first is None else self.first
         return super().shortlist(scores, count)
 
     def blobs(self, name: str, rows: NDArray[np.intp]) -> list[bytes]:
-        if len(self._known) > _REMEMBERED:
-            self._known.clear()
-        keys = [(name, row) for row in np.asarray(rows).tolist()]
-        if missing := [key for key in keys if key not in self._known]:
-            self._known.update(zip(missing, super().blobs(name, np.array([row for _, row in missing])), strict=True))
-        return [self._known[key] for key in keys]
+        if len(self.known) > _REMEMBERED:
+            self.known.clear()
+        keys = [(type(self), name, row) for row in np.asarray(rows).tolist()]
+        if missing := [key for key in keys if key not in self.known]:
+            self.known.update(zip(missing, super().blobs(name, np.array([key[-1] for key in missing])), strict=True))
+        return [self.known[key] for key in keys]
+
+
+class _Volumes(_Pictures, VolumePool):
+    pass

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from cbir import printing
 from cbir.evaluation.intervals import Estimate
 
 RECALLS = tuple(step / 20 for step in range(21))
@@ -25,17 +26,26 @@ class Scores:
 
 @dataclass(frozen=True)
 class Suspect:
-    """An image whose label its nearest neighbours contradict."""
+    """An image or a volume whose label its nearest neighbours contradict."""
 
     id: str
+    """The image's, or that of the volume's middle slice."""
     path: str
     frame: int
+    volume: str | None
     label: str
     suggested: str
     against: int
     """How many of the neighbours have the suggested label."""
     agreeing: int
     """How many have the image's own."""
+    confidence: float
+    """The suggested label's lead over its own, from 0 to 1, as a share of the neighbours' weight."""
+
+    @property
+    def key(self) -> str:
+        """What `Archive.accept_findings` and `Archive.dismiss_findings` know it by."""
+        return f"suspect:{self.volume or self.id}:{self.suggested}"
 
 
 @dataclass(frozen=True)
@@ -48,10 +58,13 @@ class Evaluation:
     methods: dict[str, Scores]
     """By name, with "thumbnail" and "chance" last."""
     suspects: list[Suspect] = field(repr=False)
+    volumes: int = 0
+    """How many whole volumes the images make. Each is one query, and one result."""
 
     def __str__(self) -> str:
         figures = ["P@1", f"P@{self.k}", "mAP"]
         (first, best), chance = next(iter(self.methods.items())), self.methods["chance"]
+        whole = f", with {self.volumes:,} whole volumes" if self.volumes else ""
         by_method = ([name, each.p_at_1, each.p_at_k, each.map] for name, each in self.methods.items())
         by_class = (
             [label, each.queries, each.p_at_1, each.p_at_k, each.map, f"{chance.classes[label].p_at_1.value:.3f}"]
@@ -59,7 +72,8 @@ class Evaluation:
         )
         suspects = ([s.id, s.label, s.agreeing, s.suggested, s.against, s.path] for s in self.suspects)
         parts = [
-            f"{self.queries:,} queries of {self.groups:,} groups, among {self.images:,} labelled images.\n{_INTERVALS}",
+            f"{self.queries:,} queries of {self.groups:,} groups, among {self.images:,} labelled images{whole}.\n"
+            + _INTERVALS,
             _table(["method", *figures], by_method),
             f"By label, for {first}:\n" + _table(["label", "queries", *figures, "chance"], by_class),
         ]
@@ -69,7 +83,7 @@ class Evaluation:
         return "\n\n".join(parts)
 
     def save(self, file: str | os.PathLike[str]) -> None:
-        """Draw each method's precision against its recall."""
+        """Draw each method's precision against its recall, to a PNG, PDF or SVG `file`."""
         from cbir.evaluation import plots
 
         curves = {f"{name} (mAP {each.map.value:.3f})": each.precision for name, each in self.methods.items()}
@@ -121,7 +135,7 @@ class RegionEvaluation:
         return "\n\n".join(parts)
 
     def save(self, file: str | os.PathLike[str]) -> None:
-        """Draw each method's precision against the overlap that is asked of a result."""
+        """Draw each method's precision against the overlap that is asked of a result, to a `file`."""
         from cbir.evaluation import plots
 
         curves = {name: each.precision for name, each in self.methods.items()}
@@ -129,8 +143,6 @@ class RegionEvaluation:
 
 
 def _table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Users' text stays text: it cannot move the cursor or break a row."""
-    cells = [[text if (text := str(cell)).isprintable() else repr(text) for cell in row] for row in (columns, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    cells.insert(1, ["-" * width for width in widths])
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    return "\n".join(
+        printing.table(columns, ([each if isinstance(each, int) else str(each) for each in row] for row in rows))
+    )

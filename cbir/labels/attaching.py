@@ -17,7 +17,6 @@ from cbir.labels.table import read_table
 from cbir.store import annotation, graph, patients
 from cbir.store.store import Store
 
-_BATCH = 2000
 _CONSULTED = (
     "path",
     "frame",
@@ -138,7 +137,7 @@ class Labelling:
         """Label those of these images that are stored, and still to do."""
         due = (each for each in items if each.id not in self._changed)
         ids = [each.id for each in due if each.id and any(join.covers(each.id, each.path) for join in self._joins)]
-        for batch in chunked(ids, _BATCH):
+        for batch in chunked(ids, annotation.BATCH):
             graph.write(self._store.connection, partial(self.apply, image_ids=batch))
 
     def finish(self) -> LabelReport:

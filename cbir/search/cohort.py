@@ -1,22 +1,30 @@
 """Many searches among one set of stored images, without a visit to the graph for each."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cbir.search.pool import ArchivePool
-from cbir.store import reading
+from cbir.search import vectors
+from cbir.search.neighbours import Codes, Neighbours, Vectors
+from cbir.store import annotation, filters, patients, reading, volumes
+from cbir.store.cache import Stale
 from cbir.store.filters import Where
-from cbir.store.pseudonyms import OWNERS
 from cbir.store.store import Store
+from cbir.store.volumes import Volume
 
-_KINSHIP = (*OWNERS, "group", "digest")
-"""Images that share any of these are what `other_patients` leaves out."""
-_BLOCK = 2**23
-"""The most similarities that are held at once."""
-_SAMPLED = 16
+
+@dataclass(frozen=True)
+class Item:
+    """A picture, or a whole volume."""
+
+    row: int
+    """Its own, or its middle slice's."""
+    rows: Sequence[int]
+    volume: Volume | None = None
 
 
 class Cohort:
@@ -25,19 +33,45 @@ class Cohort:
     def __init__(self, store: Store, where: Where | None, having: Sequence[str] = ()) -> None:
         self.store, self.snapshot = store, store.cache.snapshot()
         count = len(self.snapshot.alive)
-        images = (image for image in reading.images(store, where) if image.row < count)
-        kept = (image for image in images if all(image.properties.get(key) is not None for key in having))
-        self.images = {image.row: image for image in sorted(kept, key=lambda image: (image.path, image.frame))}
-        self.rows = np.fromiter(self.images, np.intp)
+        rows = [row for row in reading.rows_where(store, where) if row < count and self.snapshot.alive[row]]
+        listed = sorted(
+            annotation.by_row(store.connection, rows, ["i.path", "i.frame", "i.id"]), key=lambda row: row[1:3]
+        )
+        self.rows = np.array([row[0] for row in listed], np.intp)
+        self._values = {key: {row[0]: row[n] for row in listed} for n, key in enumerate(("path", "frame", "id"), 1)}
+        for key in having:
+            self.rows = np.array([row for row in self.rows.tolist() if row in self.values(key)], np.intp)
+        self._fetched: dict[int, reading.Image] = {}
         self.members = np.zeros(count, bool)
         self.members[self.rows] = True
-        self._kin = [codes for codes in map(self.codes, _KINSHIP) if codes.any()]
 
-    def codes(self, key: str) -> NDArray[np.int32]:
-        """For each row, a number from 1 that stands for its value of a key, or 0 if it has none."""
-        return self.coded((row, image.properties.get(key)) for row, image in self.images.items())
+    def image(self, row: int) -> reading.Image:
+        if row not in self._fetched:
+            (self._fetched[row],) = reading.at_rows(self.store, [row])
+        return self._fetched[row]
+
+    @cached_property
+    def images(self) -> dict[int, reading.Image]:
+        return dict(zip(self.rows.tolist(), reading.at_rows(self.store, self.rows.tolist()), strict=True))
+
+    def values(self, key: str) -> dict[int, Any]:
+        """By row, for those that have one. A label that a model suggested counts as none."""
+        if key not in self._values:
+            value, parameters = filters.expression(self.store, key, "key")
+            value = annotation.GIVEN_LABEL if key == "label" else value
+            found = annotation.by_row(self.store.connection, self.rows.tolist(), [value], **parameters)
+            if len(found) < len(self.rows):
+                raise Stale
+            self._values[key] = {row: value for row, value in found if value is not None}
+        return self._values[key]
+
+    def suggested(self) -> set[int]:
+        """The rows whose labels a model suggested."""
+        sources = annotation.by_row(self.store.connection, self.rows.tolist(), ["i.label_source"])
+        return {row for row, source in sources if source == annotation.MODEL}
 
     def coded(self, values: Iterable[tuple[int, Any]]) -> NDArray[np.int32]:
+        """For each row, a number from 1 that stands for its value, or 0 if it has none."""
         numbers: dict[str, int] = {}
         codes = np.zeros(len(self.members), np.int32)
         for row, value in values:
@@ -45,18 +79,69 @@ class Cohort:
                 codes[row] = numbers.setdefault(str(value), len(numbers) + 1)
         return codes
 
-    def relate(self, codes: NDArray[np.int32]) -> None:
+    @cached_property
+    def volumes(self) -> list[Volume]:
+        """Those with a slice here."""
+        count = len(self.members)
+        return [
+            each for each in volumes.volumes(self.store) if max(each.rows) < count and self.members[each.rows].any()
+        ]
+
+    def items(self, uniform: str | None = None) -> list[Item]:
+        """Each volume once, and every other image. One whose slices differ in the key `uniform` counts as those."""
+        values, whole = self.values(uniform) if uniform else {}, {}
+        for volume in self.volumes:
+            rows = [row for row in volume.rows if self.members[row]]
+            if not uniform or (len(rows) == len(volume.rows) and len({str(values.get(row)) for row in rows}) == 1):
+                whole |= dict.fromkeys(rows, Item(rows[len(rows) // 2], rows, volume))
+        found = (whole.get(row) or Item(row, (row,)) for row in self.rows.tolist())
+        return list({item.row: item for item in found}.values())
+
+    def vectors(self, items: Sequence[Item]) -> Vectors:
+        """A volume's is the direction of its slices' mean."""
+        every = vectors.of_rows(self.snapshot)
+        found = every[[item.row for item in items]]
+        for n, item in enumerate(items):
+            if item.volume:
+                mean = every[item.rows].mean(axis=0)
+                found[n] = mean / max(np.linalg.norm(mean), 1e-9)
+        return found
+
+    @cached_property
+    def _kin(self) -> list[Codes]:
+        """Images that share a code in any of these are what `other_patients` leaves out."""
+        rows, *columns = [*zip(*patients.ties(self.store, self.rows.tolist()), strict=True)] or [()]
+        kin = [self.coded(zip(rows, column, strict=True)) for column in columns]
+        return [codes for codes in (*kin, self.snapshot.digests * self.members) if codes.any()]
+
+    def relate(self, codes: Codes) -> None:
         """Count as kin, too, the rows that share a code."""
         self._kin.append(codes)
 
-    def others(self, row: int, other_patients: bool = True) -> NDArray[np.bool_]:
-        """Which rows a search with this one may return."""
+    def others(self, row: int) -> NDArray[np.bool_]:
+        """Which rows a search with this one may return, if it leaves out its patient."""
         allowed = self.members.copy()
         allowed[row] = False
-        for codes in self._kin if other_patients else ():
+        for codes in self._kin:
             if codes[row]:
                 allowed &= codes != codes[row]
         return allowed
+
+    def apart(self, queries: Sequence[int], among: Sequence[int], kin: bool = True) -> list[tuple[Codes, Codes]]:
+        """The codes by which `Neighbours.others` keeps rows from themselves, and from their kin."""
+        ours, theirs = np.array(queries, np.intp), np.array(among, np.intp)
+        return [(ours + 1, theirs + 1), *((codes[ours], codes[theirs]) for codes in (self._kin if kin else ()))]
+
+    def nearest(
+        self, queries: Sequence[Item], among: Sequence[Item], k: int, kin: bool = False
+    ) -> tuple[NDArray[np.intp], Vectors]:
+        """For each query, the places in `among` of its `k` nearest, one of a series, and their cosines.
+
+        They are other patients' unless `kin` are allowed.
+        """
+        ours, theirs = ([item.row for item in items] for items in (queries, among))
+        index = Neighbours(self.vectors(among))
+        return index.others(self.vectors(queries), k, self.apart(ours, theirs, not kin), self.snapshot.series[theirs])
 
     def families(self) -> NDArray[np.int32]:
         """For each row, a number that it shares with its kin and with theirs."""
@@ -70,27 +155,3 @@ class Cohort:
         first, second = np.hstack(ends)
         ties = coo_array((np.ones(len(first), bool), (first, second)), shape=(len(self.members),) * 2)
         return csgraph.connected_components(ties, directed=False)[1]
-
-    def nearest(
-        self, vectors: NDArray[np.float32], k: int, other_patients: bool, per_series: int | None
-    ) -> Iterator[tuple[int, NDArray[np.intp], NDArray[np.float32]]]:
-        """Each row, the `k` others whose vectors are nearest to its own, and their cosines."""
-        step = max(1, _BLOCK // len(vectors))
-        for start in range(0, len(self.rows), step):
-            block = self.rows[start : start + step]
-            for row, cosines in zip(block.tolist(), vectors[block] @ vectors.T, strict=True):
-                pool = ArchivePool(self.store, self.snapshot, self.others(row, other_patients), k, per_series)
-                for floor in _floors(cosines, k):
-                    rows = np.flatnonzero(cosines >= floor)
-                    best = rows[pool.best(rows, cosines[rows], k, per_series)]
-                    if len(best) == k:
-                        break
-                yield row, best, cosines[best]
-
-
-def _floors(cosines: NDArray[np.float32], k: int) -> Iterator[float]:
-    """First a value that about `_SAMPLED` times `k` rows reach, which nearly always leaves enough; then none."""
-    sample = cosines[::_SAMPLED]
-    if len(sample) > k:
-        yield np.partition(sample, -k)[-k]
-    yield -np.inf

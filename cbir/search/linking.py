@@ -2,11 +2,13 @@
 
 from numbers import Integral
 
+import numpy as np
 from more_itertools import chunked
 
 from cbir.errors import InputError
 from cbir.search import vectors
 from cbir.search.cohort import Cohort
+from cbir.search.neighbours import Neighbours
 from cbir.store import links
 from cbir.store.store import Store
 
@@ -20,11 +22,11 @@ def link(store: Store, k: int, other_patients: bool) -> int:
         raise InputError(f"k must be a whole number from 1 to {MAX_K}, not {k!r}")
     cohort = Cohort(store, None)
     links.begin(store.connection)
-    if cohort.images:
-        found = cohort.nearest(vectors.of_rows(cohort.snapshot), k, other_patients, per_series=None)
+    if len(rows := np.sort(cohort.rows)):
+        every = vectors.of_rows(cohort.snapshot)[rows]
+        places, cosines = Neighbours(every).others(every, k, cohort.apart(rows.tolist(), rows.tolist(), other_patients))
         # The links that are replaced may be many more than the new ones.
-        for batch in chunked(found, min(_LINKS // k, 500)):
-            rows, nearest, cosines = zip(*batch, strict=True)
-            scores = [vectors.score(each).tolist() for each in cosines]
-            links.replace(store.connection, rows, [each.tolist() for each in nearest], scores)
+        for batch in chunked(range(len(rows)), min(_LINKS // k, 500)):
+            nearest = [rows[places[n][places[n] >= 0]].tolist() for n in batch]
+            links.replace(store.connection, rows[batch].tolist(), nearest, vectors.score(cosines[batch]).tolist())
     return links.finish(store.connection, cohort.snapshot.state, by_group=other_patients)

@@ -1,16 +1,25 @@
 """Changing what is known of stored images: their labels, and what a table adds to their files' own facts."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
+from more_itertools import chunked
+
+from cbir.errors import InputError
 from cbir.store import graph, patients
 from cbir.store.connection import Connection
 from cbir.store.pseudonyms import OWNERS
 
+Change = Callable[[str, dict[str, Any]], Mapping[str, Any]]
+
+BATCH = 2000
+"""The most images that one transaction labels."""
 MAX_LABEL_BYTES = 8000
 """`label` and `group` are indexed, and a key of Neo4j's indexes holds a little over this."""
 MODEL = "model"
 """The `label_source` of a label that was suggested, and that no person gave."""
+GIVEN_LABEL = f"CASE WHEN coalesce(i.label_source, '') <> '{MODEL}' THEN i.label END"
 
 
 class Listed(NamedTuple):
@@ -82,3 +91,34 @@ def by_row(connection: Connection, rows: Sequence[int], values: Sequence[str], *
     """For each image that is still there, its row and then these expressions of the Image `i`."""
     query = f"UNWIND $rows AS row MATCH (i:Image {{serial: row}}) RETURN collect([row, {', '.join(values)}])"
     return connection.value(query, rows=list(rows), **parameters)
+
+
+def images_of(connection: Connection, ids: Sequence[str]) -> dict[str, list[str]]:
+    """For each id the image itself, or a volume's slices, or a patient's images. Raises InputError for any other."""
+    query = """UNWIND $ids AS id RETURN id, COLLECT { MATCH (i:Image {id: id}) RETURN i.id }
+        + COLLECT { MATCH (:Volume {id: id})-[:SLICE]->(i) RETURN i.id }
+        + COLLECT { MATCH (i:Image {patient: id}) RETURN i.id }"""
+    found = dict(map(tuple, connection.rows(query, ids=list(ids))))
+    if unknown := [each for each in ids if not found[each]]:
+        raise InputError(f"No image or volume in the archive has the id {unknown[0]!r}. Nothing was changed.")
+    return found
+
+
+def update(connection: Connection, ids: Sequence[str], keys: Collection[str], change: Change) -> None:
+    """`change` is given each image's id and present values of `keys`, and returns the properties to set."""
+
+    def work(transaction: graph.Transaction, batch: Sequence[str]) -> None:
+        stored = read(transaction.run, batch, keys)
+        new = {each: change(each, old).items() for each, old in stored.items()}
+        set_properties(
+            transaction,
+            {each: {key: value for key, value in new[each] if stored[each][key] != value} for each in stored},
+        )
+
+    for batch in chunked(ids, BATCH):
+        graph.write(connection, partial(work, batch=batch))
+
+
+def dismissed(connection: Connection) -> dict[str, list[str]]:
+    """By image id, the audit's findings that a user has dismissed."""
+    return dict(connection.value("MATCH (i:Image) WHERE i.dismissed IS NOT NULL RETURN collect([i.id, i.dismissed])"))

@@ -85,9 +85,15 @@ def _forms(key: str, value: Any) -> list[Any]:
 
 
 def known_keys(store: Store) -> list[str]:
-    """The built-in keys, and any other that an image has."""
+    """The built-in keys, any other that an image has, and then those of structures."""
+    own = sorted({*schema.DESCRIPTIVE, "label", "group", *used_keys(store)})
+    return list(dict.fromkeys([*own, *structure_filters.keys(store.connection)]))
+
+
+def used_keys(store: Store) -> list[str]:
+    """Those that some image has."""
     used = store.connection.value("MATCH (i:Image) UNWIND keys(i) AS key RETURN collect(DISTINCT key)")
-    return sorted({*schema.DESCRIPTIVE, "label", "group", *used} - {*schema.BOOKKEEPING, *schema.BULKY})
+    return sorted(set(used) - {*schema.BOOKKEEPING, *schema.BULKY})
 
 
 def _has(store: Store, key: str, kind: str) -> bool:
@@ -104,8 +110,7 @@ def require_key(store: Store, key: str) -> None:
 
 
 def _unknown(store: Store, key: str) -> InputError:
-    known = [*known_keys(store), *structure_filters.keys(store.connection)]
-    return InputError(f"No image has the key {key!r}. The known keys are: {', '.join(known)}.")
+    return InputError(f"No image has the key {key!r}. The known keys are: {', '.join(known_keys(store))}.")
 
 
 def _require_numbers(store: Store, key: str) -> None:

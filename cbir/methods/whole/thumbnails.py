@@ -32,3 +32,10 @@ def thumbnail(grey: NDArray[np.uint8]) -> NDArray[np.uint8]:
 def unpack(rows: NDArray[np.uint8]) -> Thumbnails:
     whole, trimmed, frames = (part.copy() for part in np.split(rows, [SIDE**2, 2 * SIDE**2], axis=1))
     return Thumbnails(whole.reshape(-1, SIDE, SIDE), trimmed.reshape(-1, SIDE, SIDE), frames.view("<u2") / _STEPS)
+
+
+def standardised(pictures: NDArray[np.uint8 | np.float32]) -> NDArray[np.float32]:
+    """Unit vectors, whose products are the pictures' correlations."""
+    vectors = pictures.reshape(len(pictures), -1).astype(np.float32)
+    vectors -= vectors.mean(axis=1, keepdims=True)
+    return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + np.float32(1e-9))

@@ -1,55 +1,70 @@
+import io
+
 import numpy as np
+import pytest
+from PIL import Image, ImageOps
+from scipy import ndimage
 
-from cbir.audit.copies import groups
-
-RANDOM = np.random.default_rng(0)
-
-
-def picture():
-    """The bits of one view."""
-    return RANDOM.random((4, 1, 256)) < 0.5
+from benchmarks import audit as planted
+from cbir.search.neighbours import EXACT_UP_TO, Neighbours
+from tests import phantoms
 
 
-def changed(bits, start, stop):
-    """With those of every 64 bits negated."""
-    return bits ^ np.isin(np.arange(256) % 64, range(start, stop))
+def picture(seed, kind="chest"):
+    return Image.fromarray(phantoms.draw(kind, seed)[0])
 
 
-def grouped(pictures, series=None, digests=None):
-    column = np.stack([np.packbits(np.repeat(bits, 3, axis=1)).view(np.int8) for bits in pictures])
-    found = groups(column, np.array(series or [0] * len(column)), np.array(digests or range(len(column))))
-    return [group.tolist() for group in found]
+def grouped(images, **codes):
+    return [group.tolist() for group in planted.groups([planted.describe(each) for each in images], **codes)]
 
 
-def test_near_and_inverted_copies_are_grouped_and_strangers_are_not():
-    one, two = picture(), picture()
-    assert grouped([one, two, picture(), ~two, changed(one, 0, 3), one]) == [[0, 4, 5], [1, 3]]
+@pytest.mark.parametrize("change", planted.CHANGES)
+def test_a_copy_is_found_among_look_alikes(change):
+    originals = [picture(seed) for seed in range(4)]
+    assert grouped([*originals, planted.CHANGES[change](originals[1], np.random.default_rng(0))]) == [[1, 4]]
 
 
-def test_nothing_gives_no_groups():
-    assert groups(np.zeros((0, 384), np.int8), np.zeros(0, int), np.zeros(0, int)) == []
+def test_a_change_in_one_small_part_is_another_acquisition():
+    pixels, (left, top, right, bottom) = phantoms.draw("chest", 0)
+    moved = pixels.copy()
+    moved[top - 4 : bottom + 4, left - 4 : right + 4] = ndimage.grey_erosion(pixels, 5)[
+        top - 4 : bottom + 4, left - 4 : right + 4
+    ]
+    file = io.BytesIO()
+    ImageOps.mirror(Image.fromarray(pixels)).save(file, "JPEG", quality=40)
+    assert grouped([Image.fromarray(pixels), Image.fromarray(moved), Image.open(file)]) == [[0, 2]]
+
+
+def test_systole_is_no_copy_of_diastole(data):
+    slices = [Image.open(path) for path in sorted((data / "heart/images").iterdir())[:40]]
+    assert grouped(slices) == []
 
 
 def test_the_same_pixels_are_grouped_even_when_blank_or_in_one_series():
-    blank = np.zeros((4, 1, 256), bool)
-    assert grouped([blank] * 3, series=[1, 1, 0], digests=[7, 7, 2]) == [[0, 1]]
+    assert grouped([Image.new("L", (40, 40))] * 3, series=[1, 1, 0], digests=[7, 7, 2]) == [[0, 1]]
 
 
 def test_the_slices_of_a_series_stay_apart_and_each_meets_its_own_copy():
-    first = picture()
-    slices = [changed(first, 0, 2 * step) for step in range(5)]
-    assert grouped(slices, series=[1] * 5) == []
-    assert grouped(slices * 2, series=[1] * 5 + [2] * 5) == [[row, row + 5] for row in range(5)]
-    assert grouped([*slices, slices[2]], series=[1] * 5 + [0]) == [[2, 5]]
+    first, second = (np.asarray(picture(seed), float) for seed in (0, 1))
+    slices = [Image.fromarray((first + (second - first) * step / 20).astype(np.uint8)) for step in range(4)]
+    assert grouped(slices, series=[1] * 4) == []
+    assert grouped(slices * 2, series=[1] * 4 + [2] * 4) == [[row, row + 4] for row in range(4)]
+    assert grouped([*slices, slices[2]], series=[1] * 4 + [0]) == [[2, 4]]
 
 
-def test_a_chain_of_likenesses_is_no_group():
-    first = picture()
-    found = grouped([changed(first, 0, 4 * step) for step in range(8)])
-    assert found
-    assert all(group[-1] - group[0] <= 2 for group in found)
+def test_volumes_that_share_only_a_still_slice_are_no_copies():
+    first, second = [picture(seed) for seed in range(4)], [picture(seed) for seed in (0, 5, 6, 7)]
+    codes = [1] * 4 + [2] * 4
+    assert grouped(first + second, series=codes, volumes=codes) == []
+    assert len(grouped(first * 2, series=codes, volumes=codes)) == 4
 
 
-def test_many_copies_of_one_picture_make_one_group():
-    first = picture()
-    assert grouped([first ^ (RANDOM.random(first.shape) < 0.02) for _ in range(100)]) == [list(range(100))]
+def test_neighbours_in_a_large_set_are_nearly_the_exact_ones():
+    random = np.random.default_rng(0)
+    vectors = np.repeat(random.normal(size=(EXACT_UP_TO // 40, 16)), 50, axis=0)
+    vectors = (vectors + random.normal(0, 0.4, vectors.shape)).astype(np.float32)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    families, queries = np.arange(len(vectors)) // 25 + 1, np.arange(0, len(vectors), 31)
+    places, _ = Neighbours(vectors).others(vectors[queries], 5, [(families[queries], families)])
+    cosines = np.where(families[queries, None] == families, -1, vectors[queries] @ vectors.T)
+    assert (places == np.argsort(-cosines, axis=1)[:, :5]).mean() > 0.98
