@@ -74,6 +74,8 @@ class People:
         if "group" in bare and self.column != "group" and self._ids("group"):
             self.arm = self.named == "" or self._spans_patients() or self._is_arm("group")
             self.column = self.column or (None if self.arm else "group")
+        if self.column or self.arm:  # A new key is recorded in the graph, which cannot be done amid another write.
+            self.candidates.store.pseudonyms.number("")
 
     def claim(self, cell: str, issuer: str | None) -> Claim | None:
         if not (raw := person(cell)):

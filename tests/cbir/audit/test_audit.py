@@ -25,7 +25,7 @@ def faulty(filled, tmp_path_factory):
         "turned": (np.rot90(bone), ",,"),
         "inverted": (255 - chest, ",,"),
         "blank": (blank, ",,"),
-        "rings": (127 + 120 * np.sin(np.hypot(y - 100, x - 90) / 5), ",,"),
+        "rings": (127 + 120 * np.sin(np.hypot(y - 100, x - 90) / 9), ",,"),
         "wrong": (phantoms.draw("bone", 32)[0], f"{HOSTILE},,"),
         "bare": (phantoms.draw("head", 33)[0], ",bone-0,test"),
     }
@@ -75,7 +75,7 @@ def test_the_report_is_one_private_file_that_names_no_path(report, faulty, tmp_p
     assert json.loads(done.stdout)["outliers"] == report.to_dict()["outliers"]
     text = page.read_text("utf-8")
     assert report.outliers[0].id in text
-    assert not any(secret in text for secret in ("faults0", "blank.png", HOSTILE, "http"))
+    assert not any(secret in text for secret in ("faults0", "blank.png", HOSTILE, "://"))
     report.save(page, paths=True)
     assert "blank.png" in page.read_text("utf-8")
     page.write_text("mine")
