@@ -3,7 +3,15 @@ from . import patterns as patterns
 from . import signature as signature
 from .archive import Archive as Archive
 from .archive import open as open
-from .audit.duplicates import DuplicateGroup as DuplicateGroup
+from .audit.auditing import AuditListener as AuditListener
+from .audit.decisions import Finding as Finding
+from .audit.findings import Copies as Copies
+from .audit.findings import DuplicateGroup as DuplicateGroup
+from .audit.findings import Map as Map
+from .audit.findings import Outlier as Outlier
+from .audit.findings import SplitPatient as SplitPatient
+from .audit.findings import Suggestion as Suggestion
+from .audit.result import Audit as Audit
 from .database.local import Address as Address
 from .errors import ArchiveError as ArchiveError
 from .errors import CypherError as CypherError

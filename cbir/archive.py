@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import asdict
 from pathlib import Path
@@ -834,6 +834,70 @@ class Archive:
         from cbir.audit import duplicates
 
         return duplicates.duplicates(self._store, across, where)
+
+    def audit(
+        self, across: str | None = None, *, where: cbir.Where | None = None, progress: bool | cbir.AuditListener = True
+    ) -> cbir.Audit:
+        """Find copies, leaks between splits, outliers and wrong labels, suggest labels, and draw a map.
+
+        Args:
+            across: The key whose values are the splits. By default `split`, `set`, `fold` or the like.
+            where: Conditions, as for `search`.
+            progress: Whether to show a bar, or a function that is given each stage, the number done and their total.
+
+        Example:
+            >>> report = archive.audit()
+            >>> worst = [(each.path, each.reason) for each in report.outliers[:5]]
+        """
+        from cbir.audit import auditing
+
+        return auditing.audit(self._store, across, where, progress)
+
+    def accept_findings(self, findings: cbir.Finding | Iterable[cbir.Finding]) -> int:
+        """Store what an audit proposes, and count the findings. Nothing is removed.
+
+        A suggested label is stored with `label_source` "model", as is a suspect's, whose own is kept as `former_label`.
+        All copies but the first get its id as `copy_of`.
+
+        Args:
+            findings: One of an audit's suggestions, suspects or copies, its `key`, or a list of them.
+
+        Example:
+            >>> stored = archive.accept_findings(archive.audit().suggestions[:10])
+        """
+        from cbir.audit import decisions
+
+        return decisions.accept(self._store, findings)
+
+    def dismiss_findings(self, findings: cbir.Finding | Iterable[cbir.Finding], *, undo: bool = False) -> int:
+        """Have later audits leave out findings that are no faults, and count them.
+
+        Args:
+            findings: One finding, its `key`, or a list of them.
+            undo: Has them listed again.
+
+        Example:
+            >>> dismissed = archive.dismiss_findings(archive.audit().outliers[:1])
+        """
+        from cbir.audit import decisions
+
+        return decisions.dismiss(self._store, findings, undo)
+
+    def set_value(self, ids: str | Sequence[str], key: str, value: str | float | bool | Sequence[str] | None) -> int:
+        """Give some images your own value for a key, as a table's cell would, and count the images.
+
+        Args:
+            ids: Of images, or of volumes or patients for all their images.
+            key: `label`, or any other that is not built in.
+            value: A list stands for several findings, and None removes the value.
+
+        Example:
+            >>> archive.set_value(archive.images()[0].id, "quality", "blurred")
+            1
+        """
+        from cbir.labels import setting
+
+        return setting.set_value(self._store, ids, key, value)
 
     def export(
         self,
