@@ -12,15 +12,16 @@ from cbir.audit.alignment import UNEXPLAINED, WORST
 from cbir.methods.whole.thumbnails import Thumbnails
 from cbir.search.neighbours import Codes, Neighbours, Vectors
 
-_NEIGHBOURS = 4, 16
-_PAIRS = 200_000
-"""Each image is tried with as many of its nearest signatures, in that range, as keep the pairs about this few."""
-_SPECTRAL_NEIGHBOURS = 2
-_LEAST_COSINE, _LEAST_SPECTRAL_COSINE = 0.4, 0.6
+_NEIGHBOURS, _SPECTRAL_NEIGHBOURS = (16, 4), (4, 2)
+"""How many of its nearest signatures, and spectra, an image is tried with."""
+_LEAST_SPECTRAL_COSINE = -1, 0.6
+_MOST_WORST = 4, 1.6
+_SIZES = 3000, 30_000
+"""Each pair above holds for a collection up to the first size and from the second, and by degrees in between."""
+_MOST_UNEXPLAINED = 0.07
 _FREQUENCIES = 12
 _OTHERWISE_TRIMMED = 0.12
 """Frames whose sides differ by more than this share of the picture may be those of a padded copy."""
-_MOST_UNEXPLAINED, _MOST_WORST = 0.07, 1.6
 _CHUNK = 2000
 
 
@@ -49,17 +50,20 @@ class Candidates:
 
     def find(self, queries: NDArray[np.intp], among: NDArray[np.intp], count: int | None = None) -> Placed:
         """The signature finds what was cropped or tilted, and the spectra what was turned, mirrored or inverted."""
-        count = count or int(np.clip(_PAIRS // len(queries), *_NEIGHBOURS))
         signatures, trimmed, whole = self._views
         frames = self._thumbnails.frames
-        near = self._near(signatures, queries, among, count, _LEAST_COSINE)
+        near = self._near(signatures, queries, among, count or round(self._effort(_NEIGHBOURS)), -1)
         placed = self._place(near, False, alignment.SHIFTED)
         padded = np.abs(frames[near[:, 0]] - frames[near[:, 1]]).sum(axis=1) > _OTHERWISE_TRIMMED
         placed += self._place(_without(near[padded], placed), True, alignment.SHIFTED)
+        count = count or round(self._effort(_SPECTRAL_NEIGHBOURS))
         for spectra in trimmed, whole:
-            near = self._near(spectra, queries, among, _SPECTRAL_NEIGHBOURS, _LEAST_SPECTRAL_COSINE)
+            near = self._near(spectra, queries, among, count, self._effort(_LEAST_SPECTRAL_COSINE))
             placed += self._place(_without(near, placed), spectra is trimmed, alignment.TURNED)
         return placed
+
+    def _effort(self, limits: tuple[float, float]) -> float:
+        return float(np.interp(np.log(len(self._series)), np.log(_SIZES), limits))
 
     def _near(self, vectors: Vectors, queries: NDArray, among: NDArray, count: int, least: float) -> NDArray[np.intp]:
         apart = [(self._series[queries], self._series[among]), (queries + 1, among + 1)]
@@ -74,7 +78,7 @@ class Candidates:
         results = self._executor.map(lambda chunk: alignment.place(pictures, chunk, starts), chunks)
         fits, warps = map(np.concatenate, zip(*results, strict=True))
         placed = Placed(pairs, warps, np.full(len(pairs), trimmed), fits[:, UNEXPLAINED])
-        return placed[(fits[:, UNEXPLAINED] < _MOST_UNEXPLAINED) & (fits[:, WORST] < _MOST_WORST)]
+        return placed[(fits[:, UNEXPLAINED] < _MOST_UNEXPLAINED) & (fits[:, WORST] < self._effort(_MOST_WORST))]
 
 
 def _without(pairs: NDArray[np.intp], placed: Placed) -> NDArray[np.intp]:

@@ -6,8 +6,13 @@ from typing import Any
 import click
 
 from cbir.cli import options
+<<<<<<< ours
 from cbir.cli.output import counted, print_json, print_table, text
 from cbir.methods import registry
+=======
+from cbir.cli.output import counted, jsonable, print_json, print_table, text
+from cbir.errors import InputError
+>>>>>>> theirs
 
 
 @click.command()
@@ -23,14 +28,30 @@ from cbir.methods import registry
 @click.option("-k", "--k", type=int, default=10, show_default=True, help="How many results count.")
 @click.option("--queries", type=int, help="The most queries.  [default: 1000, 200 volumes, or 100 with --regions]")
 @options.where
+@click.option(
+    "--structures/--no-structures",
+    default=None,
+    help="Only, or not, the Dice to expect of `cbir segment`, found by leaving out each drawn outline.",
+)
 @click.option("--save", metavar="FILE", help="Draw the precision curves, as PNG, PDF or SVG.")
 @options.as_json
-def evaluate(location: str | None, save: str | None, as_json: bool, **how: Any) -> None:
-    """Score search on the archive's labels, and list those that look wrong."""
+def evaluate(location: str | None, save: str | None, structures: bool | None, as_json: bool, **how: Any) -> None:
+    """Score search on the archive's labels and list those that look wrong, and score outlining on your outlines."""
+    about_search = save or any(how[key] for key in how if key != "k")
     with options.opened(location) as archive:
-        evaluation = archive.evaluate(**how)
-    print_json(evaluation) if as_json else click.echo(evaluation)
-    if save:
+        drawn = structures is None and not about_search and archive.structures(where={"source": "drawn"}, limit=1)
+        outlining = archive.evaluate_structures() if structures or drawn else None
+        try:
+            evaluation = archive.evaluate(**how) if about_search or not structures else None
+        except InputError:
+            if not drawn:
+                raise
+            evaluation = None  # An archive may have outlines, and too few labels.
+    if as_json:
+        print_json((jsonable(evaluation) or {}) | ({"structures": outlining} if outlining else {}))
+    else:
+        click.echo("\n\n".join(str(each) for each in (evaluation, outlining) if each is not None))
+    if save and evaluation is not None:
         evaluation.save(save)
 
 
