@@ -38,7 +38,7 @@ def sheet(search: "Search", hits: Sequence["Hit"], paths: bool) -> Figure:
     shown, query = hits[:MOST], search.like[0]
     columns = min(_COLUMNS, len(shown) + 1)
     rows = len(shown) // columns + 1
-    figure = _figure(2.2 * columns, 2.85 * rows)
+    figure = _figure(2.2 * columns, 3 * rows)
     panels = _panels(figure, rows, columns)
     owners = volumes.with_ids(search.store, [hit.volume for hit in shown if hit.volume])
     axes = {name: owner.grid.upright.axes.index(owner.grid.axis) for name, owner in owners.items()}
@@ -122,7 +122,7 @@ def _coloured(grey: NDArray[np.uint8], labels: NDArray[np.integer]) -> NDArray[n
 
 def _figure(width: float, height: float) -> Figure:
     figure = Figure(figsize=(width, height), dpi=110, facecolor=_BACKGROUND)
-    figure.set_layout_engine("constrained", h_pad=0.08)
+    figure.set_layout_engine("constrained", h_pad=0.12)
     return figure
 
 

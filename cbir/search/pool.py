@@ -154,6 +154,9 @@ class VolumePool(ArchivePool):
     def slice_column(self, name: str) -> NDArray[Any]:
         return self._snapshot.column(name)
 
+    def slice_arrays(self, name: str, slices: NDArray[np.intp]) -> NDArray[Any]:
+        return arrays.stack(super().blobs(name, slices))
+
     def column(self, name: str) -> NDArray[Any]:
         if name not in self._catalogue.columns:
             self._catalogue.columns[name] = arrays.stack(volumes.data(self._store, name, self.ids))

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 import hrag
 from cbir import analysis, images, voxels
 from cbir.errors import InputError
+from cbir.methods import registry
 from cbir.methods.contract import Measures
-from cbir.methods.volume.stacks import Stack
+from cbir.methods.volume.stacks import Sections, Stack
 from cbir.search import grid
 from cbir.settings import Settings
 from cbir.store import arrays, reading, structures, volumes
@@ -22,7 +23,9 @@ from cbir.store.store import Store
 
 _SIDE = 256
 """The longest side of a section, as of a working picture."""
-Signatures = NDArray[np.float32]
+_COMPARED = ("signature", "thumbnail")
+"""The features of slices that `Sections` has."""
+Described = list[NDArray[Any]]
 
 
 class Axes:
@@ -40,7 +43,8 @@ class Axes:
         self._lengths = upright.order((counts * spacing).tolist()) if spacing else (None,) * 3
 
     def stack(self, axis: int, levels: NDArray[np.float64]) -> Stack:
-        return Stack(axis, levels, self._lengths[axis], None if self.directions is None else self.directions[axis])
+        length, direction = self._lengths[axis], None if self.directions is None else self.directions[axis]
+        return Stack(axis, levels, length, length and self._lengths[:axis] + self._lengths[axis + 1 :], direction)
 
     def own_stack(self, planes: Sequence[int]) -> tuple[Stack, NDArray[np.intp]]:
         """Some of the volume's own planes, and the order in which the stack has them."""
@@ -62,6 +66,10 @@ def spread(count: int, most: int | None) -> NDArray[np.intp]:
     return (2 * np.arange(parts) + 1) * count // (2 * parts)
 
 
+def _described(greys: Sequence[NDArray[np.uint8]]) -> Described:
+    return [np.array([registry.FEATURES[name].compute(grey) for grey in greys]) for name in _COMPARED]
+
+
 class Sliced(ABC):
     """What stored volumes and those in files have in common."""
 
@@ -71,7 +79,7 @@ class Sliced(ABC):
         self.grid, self.planes = layout, list(planes)
         self._axes = Axes(layout)
         self.axis, self.directions = self._axes.own, self._axes.directions
-        self._sections: dict[tuple[int, int | None], tuple[Stack, Signatures]] = {}
+        self._sections: dict[tuple[int, int | None], Sections] = {}
 
     @property
     @abstractmethod
@@ -92,8 +100,8 @@ class Sliced(ABC):
         """A JPEG of the slice at this place in `planes`."""
 
     @abstractmethod
-    def _own_signatures(self, most: int | None) -> tuple[list[int], Signatures]:
-        """Evenly spread planes that are not blank, and their signatures."""
+    def _own_slices(self, most: int | None) -> tuple[list[int], Described]:
+        """Evenly spread planes that are not blank, and their features."""
 
     @property
     def grey(self) -> NDArray[np.uint8]:
@@ -118,24 +126,22 @@ class Sliced(ABC):
         height, width = np.rint(sides * min(1, _SIDE / sides.max())).clip(1).astype(int).tolist()
         return np.asarray(Image.fromarray(np.ascontiguousarray(cut)).resize((width, height), Image.Resampling.BILINEAR))
 
-    def sections(self, axis: int, most: int | None) -> tuple[Stack, Signatures]:
+    def sections(self, axis: int, most: int | None) -> Sections:
         if (axis, most) not in self._sections:
             if axis == self.axis:
-                planes, signatures = self._own_signatures(most)
+                planes, described = self._own_slices(most)
                 own, order = self._axes.own_stack(planes)
-                self._sections[axis, most] = own, signatures[order]
+                self._sections[axis, most] = Sections(own, *(each[order] for each in described))
             else:
                 self._sections[axis, most] = self._cut(axis, most)
         return self._sections[axis, most]
 
-    def _cut(self, axis: int, most: int | None) -> tuple[Stack, Signatures]:
-        from cbir.methods import whole
-
+    def _cut(self, axis: int, most: int | None) -> Sections:
         grey = self.voxels.grey
         filled = np.flatnonzero(np.ptp(grey, axis=tuple({0, 1, 2} - {axis})))
         levels = ((filled[spread(len(filled), most)] if filled.size else np.zeros(1)) + 0.5) / grey.shape[axis]
-        signatures = np.array([whole.describe(self.picture(axis, level)) for level in levels.tolist()])
-        return self._axes.stack(axis, levels), signatures
+        greys = [self.picture(axis, level) for level in levels.tolist()]
+        return Sections(self._axes.stack(axis, levels), *_described(greys))
 
 
 class StoredVolume(Sliced):
@@ -166,10 +172,11 @@ class StoredVolume(Sliced):
     def preview(self, place: int) -> bytes:
         return reading.data(self.store, "preview", [self.volume.rows[place]])[0]
 
-    def _own_signatures(self, most: int | None) -> tuple[list[int], Signatures]:
+    def _own_slices(self, most: int | None) -> tuple[list[int], Described]:
         places = spread(len(self.planes), most).tolist()
-        packed = reading.data(self.store, "signature", [self.volume.rows[place] for place in places])
-        return [self.planes[place] for place in places], arrays.stack(packed)
+        rows = np.take(self.volume.rows, places).tolist()
+        described = [arrays.stack(reading.data(self.store, name, rows)) for name in _COMPARED]
+        return [self.planes[place] for place in places], described
 
 
 @dataclass(frozen=True, eq=False)
@@ -226,9 +233,7 @@ class FileVolume(Sliced):
     def _features(self) -> "analysis.Extraction":
         return analysis.of_volume(self.voxels, self.settings)
 
-    def _own_signatures(self, most: int | None) -> tuple[list[int], Signatures]:
-        from cbir.methods import whole
-
+    def _own_slices(self, most: int | None) -> tuple[list[int], Described]:
         places = spread(len(self.planes), most).tolist()
         greys = {place: each.grey for place, each in zip(places, self.pictures(places), strict=True) if each.grey.any()}
         if 2 * len(greys) < len(places):  # Most of it is blank, so the rest has to be looked for.
@@ -237,4 +242,4 @@ class FileVolume(Sliced):
                 raise InputError("Every slice of the volume is blank.")
             places = [filled[n] for n in spread(len(filled), most)]
             greys = {place: each.grey for place, each in zip(places, self.pictures(places), strict=True)}
-        return [self.planes[place] for place in greys], np.array([whole.describe(grey) for grey in greys.values()])
+        return [self.planes[place] for place in greys], _described(list(greys.values()))

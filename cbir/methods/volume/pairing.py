@@ -23,9 +23,11 @@ class Pairing(NamedTuple):
     """Where the query lies in the other volume, in fractions along its axis."""
 
 
-def pair(ours: Stack, theirs: Stack, cosines: NDArray[np.floating], senses: tuple[int, ...]) -> Pairing:
+def pair(
+    ours: Stack, theirs: Stack, cosines: NDArray[np.floating], senses: tuple[int, ...], stretches: NDArray = STRETCHES
+) -> Pairing:
     """`cosines` is (our slices, their slices). A sense is 1 if the stacks may run the same way, and -1 if against."""
-    sizes = STRETCHES * ours.length / theirs.length if ours.length and theirs.length else SHARES
+    sizes = stretches * ours.length / theirs.length if ours.length and theirs.length else SHARES
     slopes = np.outer(sizes, senses).ravel()
     anchor = ours.levels[len(ours.levels) // 2]
     step = float(np.median(np.diff(theirs.levels))) if len(theirs.levels) > 1 else 1.0

@@ -1,57 +1,96 @@
 """Rank volumes by the mean likeness of paired slices. The query is cut in the plane of each volume that it meets."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cbir.methods.contract import Box, Correspondence, Example, Ranking, combine
-from cbir.methods.volume.pairing import pair
+from cbir.methods.volume import copies
+from cbir.methods.volume.pairing import Pairing, pair
 from cbir.methods.volume.stacks import Stack, VolumeFeatures, VolumePool
+from cbir.methods.whole import thumbnails
 
 SLICES = 16
 """So many of the query's slices stand for it."""
 SHORTLIST = 50
 """Slices are paired in order for this many volumes: those that would score best if order did not count."""
+OVERLAID = 20
+"""The best so many of those are tried as the source of a copy."""
+COPY = 0.6
+"""From this agreement of their edges to 1, two volumes' score is lifted ever nearer to 1."""
+_MOST_OVERLAID_SLICES = 48
 _LEAST_WEIGHT = 1e-6
 
 
 def rank(like: Sequence[Example], unlike: Sequence[Example], pool: VolumePool) -> Ranking:
     queries = [cast(VolumeFeatures, example.features) for example in (*like, *unlike)]
-    signatures = pool.slice_column("signature")
     rows = pool.shortlist(np.mean([_bounds(query, pool) for query in queries[: len(like)]], axis=0), SHORTLIST)
-    scores, boxes = np.empty((len(queries), len(rows))), np.empty((len(rows), 6))
-    for place, row in enumerate(rows.tolist()):
-        theirs, slices = pool.stacks[row]
-        for number, query in enumerate(queries):
-            axis, senses = _facing(query, theirs)
-            ours, vectors = query.sections(axis, SLICES)
-            pairing = pair(ours, theirs, vectors @ signatures[slices].T, senses)
-            scores[number, place] = (1 + pairing.cosine) / 2
-            if number == 0:
-                boxes[place] = _slab(theirs.axis, *pairing.span)
+    pairings = [_pairings(query, pool, rows) for query in queries]
+    scores = (1 + np.array([[pairing.cosine for pairing in each] for each in pairings])) / 2
     scores[scores > 1 - 1e-6] = 1  # a unit vector's square, but for rounding
-    return Ranking(rows, combine(list(scores[: len(like)]), list(scores[len(like) :])), boxes)
+    boxes = [_slab(pool.stacks[row][0].axis, *pairing.span) for row, pairing in zip(rows, pairings[0], strict=True)]
+    return Ranking(rows, combine(list(scores[: len(like)]), list(scores[len(like) :])), np.reshape(boxes, (-1, 6)))
 
 
 def explain(query: Example, found: Example) -> list[Correspondence]:
     """Each of the query's slices that lies within the result, with its partner. A slice is a box of no thickness."""
     asked, other = cast(VolumeFeatures, query.features), cast(VolumeFeatures, found.features)
-    theirs, their_vectors = other.sections(other.axis, None)
-    axis, senses = _facing(asked, theirs)
-    ours, vectors = asked.sections(axis, SLICES)
-    cosines = vectors @ their_vectors.T
+    theirs = other.sections(other.axis, None)
+    axis, senses = _facing(asked, theirs.stack)
+    ours = asked.sections(axis, SLICES)
+    cosines = ours.signatures @ theirs.signatures.T
+    pairing = _as_copy(
+        asked, theirs.stack, theirs.thumbnails.__getitem__, pair(ours.stack, theirs.stack, cosines, senses)
+    )
     return [
         Correspondence(
-            _slab(axis, *[ours.levels[n]] * 2),
-            _slab(theirs.axis, *[theirs.levels[partner]] * 2),
+            _slab(axis, *[ours.stack.levels[n]] * 2),
+            _slab(theirs.stack.axis, *[theirs.stack.levels[partner]] * 2),
             max(1 + float(cosines[n, partner]), _LEAST_WEIGHT),
         )
-        for n, partner in enumerate(pair(ours, theirs, cosines, senses).partners.tolist())
+        for n, partner in enumerate(pairing.partners.tolist())
         if partner >= 0
     ]
+
+
+def _pairings(query: VolumeFeatures, pool: VolumePool, rows: NDArray[np.intp]) -> list[Pairing]:
+    signatures, stacks, pairings = pool.slice_column("signature"), [pool.stacks[row] for row in rows.tolist()], []
+    for theirs, slices in stacks:
+        axis, senses = _facing(query, theirs)
+        ours = query.sections(axis, SLICES)
+        pairings.append(pair(ours.stack, theirs, ours.signatures @ signatures[slices].T, senses))
+    for n in np.argsort([-pairing.cosine for pairing in pairings], kind="stable")[:OVERLAID].tolist():
+        theirs, slices = stacks[n]
+        pairings[n] = _as_copy(query, theirs, partial(_fetched, pool, slices), pairings[n])
+    return pairings
+
+
+def _fetched(pool: VolumePool, slices: NDArray[np.intp], places: NDArray[np.intp]) -> NDArray[np.uint8]:
+    return pool.slice_arrays("thumbnail", slices[places])
+
+
+def _as_copy(
+    query: VolumeFeatures, theirs: Stack, fetch: Callable[[NDArray[np.intp]], NDArray[np.uint8]], alike: Pairing
+) -> Pairing:
+    """The pairing by signatures, or a better one if the query is a copy. `fetch` gives some of their thumbnails."""
+    axis, senses = _facing(query, theirs)
+    ours = query.sections(axis, SLICES)
+    if not copies.could_hold(theirs, ours.stack):
+        return alike
+    places = np.arange(0, len(theirs.levels), -(-len(theirs.levels) // _MOST_OVERLAID_SLICES))
+    pixels = (thumbnails.unpack(each).whole for each in (ours.thumbnails, fetch(places)))
+    laid = copies.overlay(ours.stack, next(pixels), replace(theirs, levels=theirs.levels[places]), next(pixels), senses)
+    if laid.cosine <= COPY:
+        return alike
+    cosine = alike.cosine + (1 - alike.cosine) * (laid.cosine - COPY) / (1 - COPY)
+    if len(places) < len(theirs.levels) and np.allclose(laid.span, alike.span, rtol=0, atol=1 / len(places)):
+        return alike._replace(cosine=cosine)  # They agree, and it had every slice to choose from.
+    return Pairing(cosine, np.where(laid.partners < 0, -1, places[laid.partners]), laid.span)
 
 
 def _bounds(query: VolumeFeatures, pool: VolumePool) -> NDArray[np.float64]:
@@ -62,7 +101,7 @@ def _bounds(query: VolumeFeatures, pool: VolumePool) -> NDArray[np.float64]:
     bounds, signatures = np.zeros(len(pool.stacks)), pool.slice_column("signature")
     for axis, rows in by_axis.items():
         slices = [pool.stacks[row][1] for row in rows]
-        cosines = (query.sections(axis, SLICES)[1] @ signatures.T)[:, np.concatenate(slices)]
+        cosines = (query.sections(axis, SLICES).signatures @ signatures.T)[:, np.concatenate(slices)]
         starts = np.cumsum([0, *map(len, slices[:-1])])
         bounds[rows] = np.maximum.reduceat(cosines, starts, axis=1).clip(0).mean(axis=0)
     return bounds

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +20,17 @@ class Stack:
     """The centre of each, rising, in fractions of the volume along that axis."""
     length: float | None
     """The volume's size along that axis in mm, if it is known."""
+    field: tuple[float, ...] | None
+    """The height and width of an upright slice in mm, if they are known."""
     direction: NDArray[np.float64] | None
     """That axis as a unit vector in the patient, if it is known."""
+
+
+class Sections(NamedTuple):
+    stack: Stack
+    signatures: NDArray[np.float32]
+    thumbnails: NDArray[np.uint8]
+    """As the feature of that name packs them."""
 
 
 class VolumeFeatures(Features, Protocol):
@@ -33,8 +42,8 @@ class VolumeFeatures(Features, Protocol):
     def directions(self) -> NDArray[np.float64] | None:
         """Each upright axis as a unit vector in the patient, if they are known."""
 
-    def sections(self, axis: int, most: int | None) -> tuple[Stack, NDArray[np.float32]]:
-        """Evenly spread slices across an axis that are not blank, and their signatures."""
+    def sections(self, axis: int, most: int | None) -> Sections:
+        """Evenly spread slices across an axis that are not blank."""
 
 
 class VolumePool(Pool, Protocol):
@@ -47,3 +56,6 @@ class VolumePool(Pool, Protocol):
         """Which rows may be returned."""
 
     def slice_column(self, name: str) -> NDArray[Any]: ...
+
+    def slice_arrays(self, name: str, slices: NDArray[np.intp]) -> NDArray[Any]:
+        """Some rows of a column, without the cost of caching it all."""

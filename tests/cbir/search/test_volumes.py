@@ -125,6 +125,16 @@ def test_a_resampled_part_with_other_axes_finds_its_source(stocked, ids, tmp_pat
     )
 
 
+def test_a_block_from_within_a_volume_is_known_for_a_copy(stocked, ids, tmp_path):
+    nifti(ndimage.zoom(body(2)[25:60, 7:37, 6:16], (1.3, 1.2, 1), order=1), (2 / 1.3, 2 / 1.2, 4)).to_filename(
+        tmp_path / "block.nii"
+    )
+    best, second, *_ = stocked.search(tmp_path / "block.nii")
+    assert (best.volume, best.slices) == (ids[2], range(6, 16))
+    assert best.score > 0.9 > second.score
+    assert [(part.query_slice, part.slice) for part in best.explain()] == [(n, n + 6) for n in range(10)]
+
+
 def test_a_frame_and_a_mark_find_the_best_slice_of_each_volume(stocked, folder, ids):
     for query in folder / "series", ids[3]:
         hits = stocked.search(query, frame=12, box=(13, 27, 34, 48))
