@@ -1,7 +1,7 @@
 """Search by volume: how often a part finds its source, and how long a search takes.
 
-python -m benchmarks.volume_search sources ARCHIVE   # adds the real volumes to that archive
-python -m benchmarks.volume_search speed ARCHIVE     # adds 200 volumes of 100 slices to it, the first time
+python -m benchmarks.volume_search sources ARCHIVE         # adds the real volumes to that archive
+python -m benchmarks.volume_search speed ARCHIVE [COUNT]   # first fills it up to 200 volumes of 100 slices
 """
 
 import statistics
@@ -71,8 +71,8 @@ def sources(archive: cbir.Archive, scratch: Path) -> None:
             print(f"{name}, the middle {kind}: {right} of {count} ({other[kind]} lay in another plane)", flush=True)
 
 
-def speed(archive: cbir.Archive, scratch: Path) -> None:
-    """The volumes are the abdomens, each bent in many ways."""
+def speed(archive: cbir.Archive, scratch: Path, count: int = VOLUMES) -> None:
+    """The volumes are the abdomens, each cropped in many ways."""
     abdomens, random = sorted((DATA / "abdomen/images").iterdir()), np.random.default_rng(0)
 
     def write(path: Path, number: int, side: int = SIDE) -> Path:
@@ -82,10 +82,10 @@ def speed(archive: cbir.Archive, scratch: Path) -> None:
         nibabel.Nifti1Image(np.asarray(image.dataobj).astype(np.int16), image.affine).to_filename(path)
         return path
 
-    if missing := range(len(archive.volumes()), VOLUMES):
+    if missing := range(len(archive.volumes()), count):
         archive.add([write(scratch / f"{number}.nii", number) for number in missing])
     queries = {
-        "a stored volume's id": archive.volumes()[0].id,
+        "a stored volume's id": archive.volumes()[-1].id,
         f"a .nii.gz file of {SIDE} x {SIDE}": write(scratch / "small.nii.gz", 0),
         "a .nii.gz file of 256 x 256": write(scratch / "medium.nii.gz", 0, 256),
         "a .nii file of 512 x 512": write(scratch / "large.nii", 0, 512),
@@ -103,4 +103,4 @@ def speed(archive: cbir.Archive, scratch: Path) -> None:
 
 if __name__ == "__main__":
     with cbir.open(sys.argv[2]) as opened, tempfile.TemporaryDirectory() as folder:
-        {"sources": sources, "speed": speed}[sys.argv[1]](opened, Path(folder))
+        {"sources": sources, "speed": speed}[sys.argv[1]](opened, Path(folder), *map(int, sys.argv[3:]))

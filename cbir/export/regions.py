@@ -18,7 +18,7 @@ from cbir.store.queries import plain
 from cbir.store.store import Store
 
 FORMATS = ("graphml", "csv", "masks")
-_PATH_LIKE = re.compile(
+PATH_LIKE = re.compile(
     r"(^|_)((file|image|img|full|relative)?(path|file|folder|dir|directory)(name)?s?|ur[il]|mask)(_|$)"
     r"|^(image|img)(_?name|_?id)?$|^added_from$"
 )
@@ -43,7 +43,7 @@ def export(
     one_file = format == "graphml" or format == suffix == "csv"
     solids = volumes.volumes(store, where)
     chosen = Selection(sorted(reading.rows_where(store, where)), [volume.id for volume in solids])
-    with _drafted(target, one_file, overwrite) as draft:
+    with drafted(target, one_file, overwrite) as draft:
         if format == "graphml":
             _write_graphml(store, chosen, paths, draft / target.name)
         elif one_file:
@@ -61,7 +61,7 @@ def export(
 
 
 @contextlib.contextmanager
-def _drafted(target: Path, one_file: bool, overwrite: bool) -> Iterator[Path]:
+def drafted(target: Path, one_file: bool, overwrite: bool) -> Iterator[Path]:
     """A private folder whose files go to the target at the end. Other files there are never touched."""
     try:
         if target.exists():
@@ -88,7 +88,7 @@ def _types(store: Store, label: str, chosen: Selection, paths: bool) -> dict[str
     kept = sorted(types)
     if label != "Region":
         hidden = set(schema.BOOKKEEPING) - {"added_from"} if label == "Image" else {"serial", "stamp"}
-        kept = [key for key in kept if key not in hidden and (paths or not _PATH_LIKE.search(key))]
+        kept = [key for key in kept if key not in hidden and (paths or not PATH_LIKE.search(key))]
     return {key: types[key] for key in (*_FIRST, *kept) if key in kept}
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from cbir.errors import InputError
-from cbir.export.regions import _PATH_LIKE, _drafted
+from cbir.export.regions import PATH_LIKE, drafted
 from cbir.export.spreadsheet import write_csv
 from cbir.images import masks
 from cbir.store import concepts, reading, volumes
@@ -46,7 +46,7 @@ def export(
     ):
         raise InputError(f"Export to NAME.csv, to NAME.json for COCO, or to a folder as one of {', '.join(FORMATS)}.")
     listed = _listed(store, chosen)
-    with _drafted(target, single is not None, overwrite) as folder:
+    with drafted(target, single is not None, overwrite) as folder:
         writer = _Writer(store, listed, folder, paths)
         places: dict[tuple[str | None, str], tuple[str, int | None]] = {}
         if format == "coco":
@@ -71,9 +71,7 @@ def _listed(store: Store, chosen: Any) -> list[Structure]:
 
 def _row(structure: Structure, place: tuple[str, int | None] | None, paths: bool) -> dict[str, Any]:
     row = {
-        key: value
-        for key, value in structure.to_dict().items()
-        if paths or key == "image" or not _PATH_LIKE.search(key)
+        key: value for key, value in structure.to_dict().items() if paths or key == "image" or not PATH_LIKE.search(key)
     }
     return row | ({"mask": place[0], "value": place[1]} if place else {})
 

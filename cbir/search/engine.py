@@ -13,7 +13,7 @@ from cbir.methods.contract import Example, Ranking
 from cbir.search import marks, narrowing, sources
 from cbir.search.hits import Found, Hit, Search, hit_of
 from cbir.search.options import Options
-from cbir.search.pool import ArchivePool, NoneAllowed, VolumePool
+from cbir.search.pool import ArchivePool, NoneAllowed, VolumePool, catalogue
 from cbir.search.query import Query, ResolvedQuery, in_volume, resolve
 from cbir.search.results import Hits
 from cbir.settings import Settings
@@ -35,6 +35,10 @@ def search(store: Store, like: Sequence[Query], unlike: Sequence[Query], options
     snapshot = store.cache.snapshot()
     flat = options.method not in (None, *registry.names("volume"))
     examples = [resolve(store, snapshot.settings, query, flat) for query in (*like, *unlike)]
+    if any(each.volume for each in examples) and snapshot.state.images and not catalogue(store, snapshot).ids:
+        examples = [resolve(store, snapshot.settings, query, flat=True) for query in (*like, *unlike)]
+        if any(each.volume for each in examples):
+            raise InputError("The query is a volume, and the archive holds none. Name one of its slices with frame=.")
     if len({each.example.mark is None for each in examples}) > 1:
         raise InputError("Mark every example or none. cbir.Query(image, box=...) gives each its own mark.")
     chosen = None if options.within is None else within.chosen(store, options.within)
@@ -69,7 +73,8 @@ def _as_regions(
 def _find(search: Search, snapshot: Snapshot, chosen: within.Chosen | None, options: Options) -> list[Hit]:
     try:
         pool = narrowing.pool(search.store, snapshot, search.like, chosen, options)
-        ranking = search.method.rank(*([each.example for each in side] for side in (search.like, search.unlike)), pool)
+        like, unlike = ([each.example for each in side] for side in (search.like, search.unlike))
+        ranking = search.method.rank(like, unlike, pool)
     except NoneAllowed:
         return []
     ranking, order = _settled(search, snapshot, pool, ranking)

@@ -49,7 +49,7 @@ def sheet(search: "Search", hits: Sequence["Hit"], paths: bool) -> Figure:
         frame = query.query.frame if query.query.frame is not None else _frame(search.store, query.source)
         mark, caption = query.example.mark, f"Query\n{name}\n{'' if frame is None else f'frame {frame}'}"
         preview = _decoded(query.example.features.blob("preview"))
-        _draw(panels[0], preview, caption, mark and mark.box, mark and mark.mask, _QUERY)
+        _draw(panels[0], preview, caption, *((mark.box, mark.mask) if mark else (None, None)), _QUERY)
     for rank, (panel, hit) in enumerate(zip(panels[1:], shown, strict=False), 1):
         box, mask = (hit.working_box, hit.working_mask) if hit.box else (None, None)
         if hit.slices is None:
@@ -103,7 +103,9 @@ def of_volume(volume: "Sliced") -> Figure:
     places = spread(len(volume.planes), _SHEET).tolist()
     rows = -(-len(places) // _COLUMNS)
     figure = _figure(2.2 * _COLUMNS, 2 * 3.6 + 2.3 * rows)
-    above, below = figure.subfigures(2, 1, height_ratios=[2 * 3.6, 2.3 * rows], facecolor=_BACKGROUND)
+    above, below = figure.subfigures(
+        2, 1, height_ratios=[2 * 3.6, 2.3 * rows], facecolor=_BACKGROUND, squeeze=False
+    ).flat
     planes, labels = _panels(above, 2, 3), volume.regions.partition(count=_SHOWN_REGIONS)
     for axis, name in enumerate(_PLANES if volume.directions is not None else ("first", "second", "third")):
         picture = volume.picture(axis, 0.5)

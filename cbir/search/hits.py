@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from cbir.errors import InputError
 from cbir.methods.contract import Box, Comparison, Correspondence, Example, Mark
 from cbir.search import grid, marks, narrowing
+from cbir.search.covering import covered
 from cbir.search.query import ResolvedQuery
 from cbir.search.regions import box_of, features_of
 from cbir.search.stored import Stored
@@ -19,8 +20,6 @@ from cbir.store.reading import Image
 from cbir.store.store import Store
 from cbir.store.volumes import Volume
 
-_COVERED = 0.8
-"""A hit covers the regions of which at least this share lies in its mask."""
 _OUTLINING_EXAMPLES = 5
 """So many examples have a vote on a hit's mask."""
 
@@ -173,11 +172,7 @@ class Hit(Image):
         """The ids of the largest stored regions that the mask covers or, if it covers none, the one most like it."""
         if self.region:
             return [self.region]
-        regions, mask = self._features.regions, self.working_mask
-        covered = regions.sums(mask) >= _COVERED * regions.area
-        numbers = [n for n in np.flatnonzero(covered) if not (covered[:n] & (regions.end[:n] > n)).any()]
-        numbers = numbers or [regions.overlaps(mask).argmax()]
-        return [f"{self.id}:{n}" for n in sorted(numbers, key=lambda n: -regions.area[n])]
+        return [f"{self.id}:{number}" for number in covered(self._features.regions, self.working_mask)]
 
     def explain(self) -> list[Part]:
         """The parts that matched the first example, the weightiest first, or paired slices in the query's order.
@@ -245,7 +240,7 @@ class Hit(Image):
         if (outline := self._search.method.outline) is None:
             return None
         votes = [outline(each.example, self._example) for each in self._search.like[:_OUTLINING_EXAMPLES]]
-        return votes[0] if len(votes) == 1 else np.mean(votes, axis=0, dtype=np.float32)
+        return votes[0] if len(votes) == 1 else np.array(votes, np.float32).sum(axis=0) / len(votes)
 
 
 def hit_of(search: Search, owner: Image | Volume, entries: list[Found]) -> Hit:
@@ -258,6 +253,7 @@ def hit_of(search: Search, owner: Image | Volume, entries: list[Found]) -> Hit:
         if box and search.like[0].example.mark
     ]
     best, slices = entries[0], None
+    image: dict[str, Any]
     if isinstance(owner, Volume):
         span = grid.to_pixels(best.box or marks.WHOLE_VOLUME.box, owner.grid)[owner.grid.axis :: 3]
         slices, middle = range(*span), np.abs(np.subtract(owner.planes, sum(span) // 2)).argmin()

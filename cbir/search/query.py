@@ -116,7 +116,7 @@ def resolve(store: Store, settings: Settings, query: Query, flat: bool = False) 
     if flat and not isinstance(source, reading.Image | images.Picture) and not source.grid.oriented:
         return resolve(store, settings, replace(query, frame=0))  # Frames with no place may as well be a film.
     if isinstance(region := marks.get("region"), str | Region):
-        source, marks["region"] = _stored_region(store, getattr(region, "id", region), source)
+        source, marks["region"] = _stored_region(store, region if isinstance(region, str) else region.id, source)
     features = _features(store, settings, source)
     resolved = ResolvedQuery(query, source, Example(features), getattr(source, "path", path))
     return replace(resolved, example=Example(features, marking.mark_of(features, resolved.grid, marks)))

@@ -36,7 +36,8 @@ class Stored:
 
     @cached_property
     def grey(self) -> NDArray[np.uint8]:
-        return images.grey_of(self.blob("preview"), self.regions.shape)
+        height, width = self.regions.shape
+        return images.grey_of(self.blob("preview"), (height, width))
 
     def column(self, name: str) -> NDArray[Any]:
         return arrays.unpack(self.blob(name))

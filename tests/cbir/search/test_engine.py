@@ -11,7 +11,7 @@ import cbir
 from cbir.boxes import overlap
 from cbir.search import grid
 from cbir.search.pool import ArchivePool
-from tests import phantoms
+from tests import phantoms, scans
 
 METHODS = [None, "pattern", "subtree"]
 
@@ -177,6 +177,14 @@ def test_every_kind_of_mark_finds_the_disc_in_other_images(filled, collection, t
 def test_bad_searches_say_what_is_wrong(filled, collection, how, message):
     with pytest.raises(cbir.InputError, match=message):
         filled.search(collection / "images/head0.png", **how)
+
+
+def test_among_pictures_a_volume_needs_a_frame_and_a_film_is_its_first(filled, tmp_path):
+    stack = scans.body()[0]
+    with pytest.raises(cbir.InputError, match="holds none"):
+        filled.search(scans.write_nifti(tmp_path / "a.nii", stack))
+    film = phantoms.write_dicom(tmp_path / "film.dcm", stack)
+    assert filled.search(film) == filled.search(film, frame=0)
 
 
 def test_a_header_code_is_found_in_any_letter_case(filled):
