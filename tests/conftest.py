@@ -28,6 +28,7 @@ def _away_from_the_users_archive(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CBIR_ARCHIVE", str(tmp_path_factory.mktemp("default") / "archive"))
         patch.setenv("CBIR_KEY_FILE", str(tmp_path_factory.mktemp("keys") / "key"))
+        patch.setenv("CBIR_STANDBY", "0")
         yield
 
 

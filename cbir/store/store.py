@@ -34,12 +34,12 @@ class Store:
                 server = LocalServer(location, idle, guide.pages)
                 resources.callback(server.release)
                 self.connection = resources.enter_context(contextlib.closing(Connection(server.start)))
-                schema.adopt(self.connection, plain)
+                schema.find_or_create(self.connection, plain)
                 cache, self._key_file = location.cache, location.key
             else:
                 address = outside_address(location)
                 self.connection = resources.enter_context(contextlib.closing(Connection(lambda: address)))
-                name = schema.adopt(self.connection, plain)
+                name = schema.find_or_create(self.connection, plain)
                 # Nothing of someone else's database outlasts this process, so a removal there leaves no copy here.
                 cache = Path(tempfile.mkdtemp(prefix="cbir-"))
                 resources.callback(_delete_scratch, cache, os.getpid())

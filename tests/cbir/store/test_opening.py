@@ -3,8 +3,8 @@ import contextlib
 import pytest
 
 import cbir
-from cbir import analysis
 from cbir.database.folder import FORMAT
+from cbir.store import versions
 from tests import phantoms
 
 
@@ -99,4 +99,6 @@ def test_a_closed_archive_says_so(location):
 
 
 def test_an_archive_records_the_models_that_made_its_features(archive):
-    assert archive.cypher("MATCH (a:Archive) RETURN a.models AS models") == [{"models": analysis.models()}]
+    assert archive.cypher("MATCH (a:Archive) RETURN a.models AS models") == [
+        {"models": versions.all_versions(archive.settings)}
+    ]
