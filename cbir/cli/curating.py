@@ -6,13 +6,9 @@ from typing import Any
 import click
 
 from cbir.cli import options
-<<<<<<< ours
-from cbir.cli.output import counted, print_json, print_table, text
-from cbir.methods import registry
-=======
 from cbir.cli.output import counted, jsonable, print_json, print_table, text
 from cbir.errors import InputError
->>>>>>> theirs
+from cbir.methods import registry
 
 
 @click.command()
