@@ -16,9 +16,10 @@ import numpy as np
 from PIL import Image, ImageOps
 
 import cbir
+from benchmarks import signature_copies, variations
 from benchmarks.data import DATA, script
 from cbir import images
-from cbir.audit import copies, outliers, suggestions
+from cbir.audit import copies, layout, outliers, suggestions
 from cbir.evaluation import suspects
 from cbir.methods import whole
 from cbir.methods.whole import thumbnails
@@ -31,23 +32,8 @@ SETS = ("radiographs", "mixed", "heart", "chest", "fetal", "teeth")
 Random = np.random.Generator
 
 
-def pad(image: Image.Image, random: Random, colour: int) -> Image.Image:
-    """To a square, evenly all round, or unevenly."""
-    spare = max(image.size) - np.array(image.size)
-    borders = [(*spare // 2, *spare // 2), [random.uniform(0.03, 0.25)] * 4, random.uniform(0, 0.3, 4)]
-    kind = random.integers(0 if spare.max() > 8 else 1, 3)
-    widths = np.multiply(borders[kind], max(image.size) if kind else 1)
-    return ImageOps.expand(image, tuple(widths.astype(int).tolist()), colour)
-
-
 def crop(image: Image.Image, shares: Sequence[float]) -> Image.Image:
     return ImageOps.crop(image, tuple(np.multiply(shares, image.size * 2).astype(int).tolist()))
-
-
-def recompress(image: Image.Image, random: Random) -> Image.Image:
-    file = io.BytesIO()
-    image.save(file, "JPEG", quality=int(random.integers(20, 80)))
-    return Image.open(file)
 
 
 def several(*names: str) -> Callable[[Image.Image, Random], Image.Image]:
@@ -60,17 +46,7 @@ def several(*names: str) -> Callable[[Image.Image, Random], Image.Image]:
 
 
 CHANGES: dict[str, Callable[[Image.Image, Random], Image.Image]] = {
-    "turned": lambda image, random: image.rotate(90 * random.integers(1, 4), expand=True),
-    "mirrored": lambda image, random: ImageOps.mirror(image) if random.random() < 0.5 else ImageOps.flip(image),
-    "inverted": lambda image, _: ImageOps.invert(image),
-    "padded black": lambda image, random: pad(image, random, 0),
-    "padded white": lambda image, random: pad(image, random, 255),
-    "padded grey": lambda image, random: pad(image, random, int(random.integers(256))),
-    "rescaled": lambda image, random: ImageOps.scale(
-        image, 2 ** random.uniform(-1.6, 1), int(random.choice([2, 3, 1]))
-    ),
-    "recompressed": recompress,
-    "all at once": several("turned", "mirrored", "inverted", "rescaled", "padded grey", "recompressed"),
+    **signature_copies.CHANGES,
     "cropped by 7% a side": lambda image, _: crop(image, [0.07] * 4),
     "cropped unevenly": lambda image, random: crop(image, random.uniform(0, 0.12, 4)),
     "tilted by 6 degrees": lambda image, random: image.rotate(
@@ -211,9 +187,6 @@ def measure_labels(random: Random) -> None:
 
 def measure_scale(count: int) -> None:
     """On `variations`, where nearly every image has copies to verify. Reading from Neo4j comes on top."""
-    from benchmarks import variations
-    from cbir.audit import layout
-
     pool, random, found = list(variations.sources(held_back=False)), np.random.default_rng(0), []
     for n in random.integers(len(pool) * count // 50_000, size=count):
         each = describe(variations.vary(pool[n * 50_000 // count], random)[0])

@@ -21,6 +21,7 @@ def times(archive: cbir.Archive) -> dict[str, float]:
             "evaluate, the default method": lambda: archive.evaluate(methods=["default"]),
             "evaluate, all methods": archive.evaluate,
             "duplicates": archive.duplicates,
+            "audit": lambda: archive.audit(progress=False),
             "link": archive.link,
         }
         for kind in "graphml", "csv", "masks":

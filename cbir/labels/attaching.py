@@ -10,7 +10,7 @@ from typing import Any
 from more_itertools import chunked
 
 from cbir.errors import InputError
-from cbir.labels import facts, folders, keys
+from cbir.labels import facts, folders, keys, personal
 from cbir.labels.candidates import Candidates
 from cbir.labels.join import Join, Said, frame_of
 from cbir.labels.table import read_table
@@ -95,13 +95,15 @@ class Labelling:
         self._joins: list[Join] = []
         if options.folders is not None:
             table, match = folders.as_table(options.folders, candidates)
-            self._joins.append(Join(table, candidates, match, None, set(table.columns[1:]) - {"patient", "subject"}))
+            patient = "patient" if "patient" in table.columns else None
+            keep = [name for name in table.columns[1:] if not personal.identifying(name)]
+            self._joins.append(Join(table, candidates, match, patient, keep))
         if options.table is not None:
             table = read_table(options.table, options.delimiter, options.sheet)
             for row in table.rows:
                 frame_of(table, row)
             match = keys.find(table, candidates, options.on, options.column)
-            keep = [options.keep] if isinstance(options.keep, str) else options.keep
+            keep = [options.keep] if isinstance(options.keep, str) else list(options.keep)
             self._joins.append(Join(table, candidates, match, options.patient, keep))
         self._of_table = options.table is not None
         # By image, so that a transaction that is tried again counts nothing twice.

@@ -76,10 +76,10 @@ class Join:
         self.label_from = None if "label" in table.columns else next((bare[n] for n in _LABELS if n in bare), None)
 
         # A file's images are not all stored yet, so while adding they are found by their path.
-        by_path = candidates.adding and match.kind != "id"
         self._rows: dict[str, dict[int, Row]] = defaultdict(dict)
         for row in table.rows:
             for item in (candidates.items[n] for n in match.found.get(row.cells[match.column], ())):
+                by_path = candidates.adding and item.id != row.cells[match.column]
                 self._rows[item.id if item.id and not by_path else item.path][row.line] = row
         for lines in {tuple(rows): rows for rows in self._rows.values()}.values():
             self._check_lengths(list(lines.values()))

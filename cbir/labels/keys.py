@@ -1,7 +1,7 @@
 """Finding the column that names a table's images, by what its cells match."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 from cbir.labels.candidates import Candidates
@@ -27,7 +27,7 @@ _COLUMNS = {
 _KINDS = {
     "path": ("path", "id", "folder"),
     "name": ("name", "id", "folder"),
-    "folder": ("folder", "numbered"),
+    "folder": ("folder", "numbered", "name"),
 }
 """What a cell may be, once its column is known to hold such a key."""
 _IDENTIFIERS = (*OWNERS, *ALIASES)
@@ -55,9 +55,8 @@ def find(table: Table, candidates: Candidates, on: str | None = None, column: st
     kind, column = _asked(table, candidates, on, column)
     usual = [(kind, column)] if kind and column else [] if column else _usual(table, kind)
     for key, name in usual:
-        for each in _KINDS.get(key, [key]):
-            if match := matcher.match(name, each, cells(name)):
-                return match
+        if match := _in_turn(matcher, name, _KINDS.get(key, [key]), cells(name)):
+            return match
     columns = [column] if column else [name for name in table.columns if _may_name(table, name, cells(name))]
     if kind:
         found = [] if usual else matches(columns, _KINDS.get(kind, [kind]))
@@ -74,7 +73,21 @@ def find(table: Table, candidates: Candidates, on: str | None = None, column: st
         raise table.error(
             _nothing(table, candidates, kind, [name for _, name in usual[:1]] or [*filter(None, [column])])
         )
-    return _best(table, found)
+    best = _best(table, found)
+    return _in_turn(matcher, best.column, _KINDS.get(best.kind, [best.kind]), cells(best.column))
+
+
+def _in_turn(matcher: Matcher, column: str, kinds: Sequence[str], cells: set[str]) -> Match:
+    """One column may name some volumes by their files, and others by their folders."""
+    match = matcher.match(column, kinds[0], cells)
+    for kind in kinds[1:]:
+        if left := cells - {*match.found, *match.ambiguous}:
+            more = matcher.match(column, kind, left)
+            match.kind = match.kind if match or not more else kind
+            match.found |= more.found
+            match.ambiguous |= more.ambiguous
+            match.elsewhere += more.elsewhere
+    return match
 
 
 def _asked(table: Table, candidates: Candidates, on: str | None, column: str | None) -> tuple[str | None, str | None]:
@@ -121,15 +134,16 @@ def _credible(table: Table, match: Match, cells: set[str]) -> bool:
 
 
 def _best(table: Table, found: list[Match]) -> Match:
-    """The column that names the most. Another may name the same images, or those above them, as a study's patient."""
+    """Of those that name about the most, the finest. Others may name what lies above, as a study's patient does."""
 
-    def merit(match: Match) -> tuple[int, int, int]:
+    def merit(match: Match) -> tuple[int, int, int, int]:
         distinct = len({row.cells[match.column] for row in table.rows})
-        return len(match.found), distinct, -sum(map(len, match.found.values()))
+        return distinct, len(match.found), -sum(map(len, match.found.values())), table.columns.index(match.column)
 
-    best, *others = sorted(found, key=merit, reverse=True)
+    most = max(len(match.found) for match in found)
+    best, *others = sorted((match for match in found if len(match.found) >= _RIVAL * most), key=merit, reverse=True)
     for other in others:
-        if other.column != best.column and len(other.found) >= max(1, _RIVAL * len(best.found)):
+        if other.column != best.column and other.found:
             pairs = {(row.cells[best.column], row.cells[other.column]) for row in table.rows}
             both = [({*best.found[a]}, {*other.found[b]}) for a, b in pairs if a in best.found and b in other.found]
             if not both or not all(a <= b or b <= a for a, b in both):

@@ -104,8 +104,8 @@ class People:
     def notes(self) -> list[str]:
         if self.arm and self.named != "":
             return [
-                "The column group holds study arms, so it cannot be the patient, and other_patients does not go by it. "
-                "Name the column of patients with --patient (patient= in Python)."
+                "The column group holds study arms, so it cannot be the patient, and other_patients does not go by it."
+                + ("" if self.column else " Name the column of patients with --patient (patient= in Python).")
             ]
         if self.column == "group" and self.named is None:
             files = self._spread("group", lambda row: (self.candidates.paths[n] for n in self._found(row)))

@@ -223,8 +223,9 @@ def require(store: Store, name: object) -> str:
         raise InputError("No patient in the archive has that id or pseudonym.")
     if len(found) > 1:
         query = """UNWIND $found AS id MATCH (i:Image {patient: id})
-            RETURN id + ' (' + count(i) + ' images, such as ' + min(i.path) + ')' AS each ORDER BY each"""
-        each = "; ".join(row[0] for row in store.connection.rows(query, found=found))
+            RETURN id, count(i), min(i.path) ORDER BY id"""
+        rows = store.connection.rows(query, found=found)
+        each = "; ".join(f"{pseudonym} (images: {count:,}, such as {path})" for pseudonym, count, path in rows)
         raise InputError(f"{len(found)} issuers or people share that id. Name one by pseudonym: {each}.")
     return found[0]
 
