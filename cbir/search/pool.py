@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbir.methods.contract import Measures
-from cbir.store import arrays, reading, structures, volumes, within
+from cbir.store import arrays, graph, reading, structures, volumes, within
 from cbir.store.cache import Snapshot
 from cbir.store.store import Store
 
@@ -96,6 +96,7 @@ class ArchivePool:
 class Catalogue:
     """The volumes of one snapshot, as rows."""
 
+    state: graph.State
     ids: list[str]
     stacks: list[tuple["Stack", NDArray[np.intp]]]
     columns: dict[str, NDArray[Any]]
@@ -105,22 +106,24 @@ class Catalogue:
         return np.array([flags[slices].any() for _, slices in self.stacks], bool)
 
 
-_catalogues: WeakKeyDictionary[Snapshot, Catalogue] = WeakKeyDictionary()
+_catalogues: WeakKeyDictionary[Store, Catalogue] = WeakKeyDictionary()
 
 
 def catalogue(store: Store, snapshot: Snapshot) -> Catalogue:
+    """It is kept until the archive changes."""
     from cbir.search.volumes import Axes
 
-    if snapshot not in _catalogues:
-        found = Catalogue([], [], {})
+    found = _catalogues.get(store)
+    if found is None or found.state != snapshot.state:
+        found = Catalogue(snapshot.state, [], [], {})
         for volume in volumes.volumes(store):
             stack, order = Axes(volume.grid).own_stack(volume.planes)
             rows = np.array(volume.rows, np.intp)[order]
             if rows.max() < len(snapshot.alive):  # Any other was added after the snapshot.
                 found.ids.append(volume.id)
                 found.stacks.append((stack, rows))
-        _catalogues[snapshot] = found
-    return _catalogues[snapshot]
+        _catalogues[store] = found
+    return found
 
 
 class VolumePool(ArchivePool):
