@@ -1,9 +1,7 @@
-"""Finding copies, by search and as duplicates: `python -m benchmarks.signature_copies`."""
+"""Finding copies, by search: `python -m benchmarks.signature_copies`."""
 
 import io
-import time
 from collections.abc import Callable
-from itertools import combinations
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -11,7 +9,6 @@ from PIL import Image, ImageOps
 import cbir.images
 from benchmarks.data import DATA, script
 from benchmarks.memory import Held, HeldPool, best_first
-from cbir.audit import copies
 from cbir.methods import whole as signature
 from cbir.methods.contract import Example
 from cbir.methods.whole import fingerprints
@@ -69,13 +66,6 @@ def described(image: Image.Image) -> Held:
     return held(cbir.images.from_array(np.asarray(image)).grey)
 
 
-def pairs(images: list[Held]) -> set[tuple[int, int]]:
-    """The pairs that are grouped as duplicates, with no help from series or digests."""
-    count = len(images)
-    groups = copies.groups(HeldPool(images).column("fingerprint"), np.zeros(count, int), np.arange(count))
-    return {pair for group in groups for pair in combinations(group.tolist(), 2)}
-
-
 def lifts(query: Held, pool: HeldPool) -> np.ndarray:
     agreements = fingerprints.agreements(query.column("fingerprint"), pool.column("fingerprint"))
     return agreements > np.maximum(pool.column("signature") @ query.column("signature"), 0) + 1e-4
@@ -91,29 +81,11 @@ def main() -> None:
     pool, random = HeldPool(originals), np.random.default_rng(1)
     lifted = sum(np.count_nonzero(lifts(image, pool)) for image in originals) // 2
     print(f"pairs of the {len(paths)} originals whose score the fingerprint lifts: {lifted}")
-    made, sources = [], list(range(len(paths)))
     for name, change in CHANGES.items():
         chosen = random.choice(len(paths), COPIES, replace=False)
         queries = [described(change(Image.open(paths[row]).convert("L"), random)) for row in chosen]
         first = [best_first(whole.rank([Example(query)], [], pool))[0] for query in queries]
         print(f"{name}: its original first {np.mean(first == chosen):.3f}", flush=True)
-        made += queries
-        sources += chosen.tolist()
-
-    found = pairs(originals + made)
-    true = {
-        pair for source in set(sources) for pair in combinations(np.flatnonzero(np.equal(sources, source)).tolist(), 2)
-    }
-    right = len(found & true)
-    print(f"duplicates: precision {right / len(found):.3f}, recall {right / len(true):.3f}, of {len(true)} true pairs")
-    for first, second in sorted({(sources[a], sources[b]) for a, b in found - true}):
-        print("  counted as wrong:", paths[first].name, paths[second].name)
-    column = np.resize(pool.column("fingerprint"), (15_000, pool.column("fingerprint").shape[1]))
-    start = time.process_time()
-    copies.groups(column, np.zeros(len(column), int), np.arange(len(column)))
-    print(f"grouping 15,000 rows, of which every one has near copies: {time.process_time() - start:.0f} s")
-    slices = [described(Image.open(path).convert("L")) for path in sorted((DATA / "heart" / "images").iterdir())]
-    print(f"pairs grouped among {len(slices)} heart slices that name no series: {len(pairs(slices))}")
 
 
 if __name__ == "__main__":
