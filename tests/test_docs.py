@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import cbir
-from tests import phantoms
+from tests import phantoms, scans
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -36,6 +36,7 @@ def desk(tmp_path_factory, collection):
     phantoms.write_dicom(folder / "knee.dcm", phantoms.draw("bone", 40)[0])
     phantoms.write_dicom(folder / "cine.dcm", np.stack([phantoms.draw("chest", n)[0] for n in range(40, 54)]))
     phantoms.write_png(folder / "chest.png")
+    scans.write_nifti(folder / "ct.nii.gz", scans.body()[0])
     return folder
 
 
