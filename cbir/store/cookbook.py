@@ -9,12 +9,21 @@ from pathlib import Path
 from typing import Any
 
 _PARAMETER = re.compile(r"\$(\w+)")
-_AN_IMAGE = "head(COLLECT { MATCH (example:Image) RETURN example.id LIMIT 1 })"
+
+
+def _first(pattern: str, value: str) -> str:
+    return f"head(COLLECT {{ MATCH {pattern} RETURN {value} LIMIT 1 }})"
+
+
+_A_PICTURE = _first("(example:Image)-[:ROOT]->()", "example.id")
+_A_TREE = _first("(example:Image|Volume)-[:ROOT]->()", "example.id")
 _EXAMPLES = {
-    "image": _AN_IMAGE,
-    "region": f"{_AN_IMAGE} + ':1'",
-    "other": f"{_AN_IMAGE} + ':2'",
-    "label": "head(COLLECT { MATCH (example:Image) WHERE example.label IS NOT NULL RETURN example.label LIMIT 1 })",
+    "image": f"coalesce({_A_PICTURE}, {_first('(example:Image)', 'example.id')})",
+    "volume": _first("(example:Volume)", "example.id"),
+    "region": f"{_A_TREE} + ':1'",
+    "other": f"{_A_TREE} + ':2'",
+    "label": _first("(example:Image) WHERE example.label IS NOT NULL", "head([] + example.label)"),
+    "structure": _first("(example:Structure)", "example.name"),
 }
 
 

@@ -98,8 +98,8 @@ class Change:
     before: Held
     written: list[Written]
     deleted: list[str]
-    relations: list[tuple[str, str, str, float]]
-    """Each is TOUCHES or INSIDE, two names, and a share."""
+    relations: list[tuple[str, str, str, float]] | None
+    """Each is TOUCHES or INSIDE, two names, and a share. None leaves those that are stored."""
 
 
 def _entry(properties: Mapping[str, Any]) -> Entry:
@@ -165,7 +165,7 @@ def save(transaction: graph.Transaction, changes: Sequence[Change]) -> list[Chan
             _delete_replaced(transaction, kind, ours)
             for present in (True, False):
                 _write(transaction, kind, present, ours)
-            _relate(transaction, kind, ours)
+            _relate(transaction, kind, [change for change in ours if change.relations is not None])
     return refused
 
 
@@ -220,7 +220,7 @@ def _relate(transaction: graph.Transaction, kind: Kind, changes: Sequence[Change
             owners=owners,
         )
     for relation in ("TOUCHES", "INSIDE"):
-        if rows := [[change.owner, *rest] for change in changes for how, *rest in change.relations if how == relation]:
+        if rows := [[each.owner, *rest] for each in changes for how, *rest in each.relations or () if how == relation]:
             transaction.run(
                 f"""UNWIND $rows AS row MATCH (o:{kind} {{id: row[0]}})
                 MATCH (o)-[:HAS]->(a:Structure {{name: row[1]}}) MATCH (o)-[:HAS]->(b:Structure {{name: row[2]}})

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 from more_itertools import chunked
 
@@ -23,6 +24,8 @@ T = TypeVar("T")
 ATTEMPTS = 4
 """How often work is done again because another writer was first."""
 _REFRESHED_AT_ONCE = 32
+_refreshed: WeakKeyDictionary[Store, graph.State] = WeakKeyDictionary()
+"""The state in which each open archive was last seen to have nothing to measure again."""
 
 
 def checksum(planes: Planes) -> str:
@@ -83,8 +86,12 @@ class Draft:
         return any(self.entries[name].present for name in self._redrawn & set(self.entries))
 
     def change(self, source: Pixels | None, remeasure: bool = False) -> Change:
-        """What to write: the edited entries with their measures, or all of them if `remeasure`."""
-        masks = {name: mask for name, entry in self.entries.items() if entry.present and (mask := self.mask(name))}
+        """What to write: the edited entries with their measures, or all of them if `remeasure`.
+
+        `source` may be None unless the draft `needs_pixels`.
+        """
+        present = [name for name, entry in self.entries.items() if entry.present] if source else []
+        masks = {name: mask for name in present if (mask := self.mask(name))}
         written = []
         for name, entry in self.entries.items():
             planes = self._planes.get(name, {}) if name in self._redrawn else None
@@ -94,15 +101,18 @@ class Draft:
             elif remeasure or planes is not None or entry != self.held.entries.get(name):
                 written.append(Written(entry, planes))
         deleted = [name for name in self.held.entries if name not in self.entries]
-        relations = list(measuring.relations(masks, self.owner.axis))
+        relations = list(measuring.relations(masks, self.owner.axis)) if source else None
         return Change(self.owner.kind, self.owner.id, self.held, written, deleted, relations)
 
 
-def drafts(store: Store, kind: Kind, wanted: Sequence[str]) -> list[tuple[Stored, Draft]]:
-    """Those of these owners that still exist. Entries are read first, so a later change to anything is noticed."""
+def drafts(store: Store, kind: Kind, wanted: Sequence[str], only: str | None = None) -> list[tuple[Stored, Draft]]:
+    """Those of these owners that still exist. Entries are read first, so a later change to anything is noticed.
+
+    A draft that has `only` one structure's pixels is for reading.
+    """
     held = structures.held(store.connection, kind, wanted)
     outlined = [entry.id for each in held.values() for entry in each.entries.values() if entry.checksum]
-    planes = structures.planes(store.connection, outlined)
+    planes = structures.planes(store.connection, [only] if only else outlined)
     found = []
     for stored in owners.with_ids(store, kind, [each for each in wanted if each in held]):
         own = {name: planes.get(entry.id, {}) for name, entry in held[stored.id].entries.items()}
@@ -136,6 +146,8 @@ def retrying(work: Callable[[], T]) -> T:
 
 def refresh(store: Store) -> None:
     """Measure again wherever a table has given another spacing, or a volume has gained or lost slices."""
+    if _refreshed.get(store) == (state := graph.state(store.connection)):
+        return
     for _ in range(ATTEMPTS):
         outdated = structures.outdated(store.connection)
         for kind in KINDS:
@@ -144,6 +156,7 @@ def refresh(store: Store) -> None:
                 with contextlib.suppress(Stale):
                     commit_each(store, list(_remeasured(store, drafts(store, kind, batch))))
         if not outdated:
+            _refreshed[store] = state
             return
 
 

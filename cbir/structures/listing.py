@@ -66,7 +66,7 @@ class Structure:
     def mask(self) -> NDArray[np.bool_]:
         """Its pixels, on the grid of the user's own file."""
         kind, owner = ("Volume", self.volume) if self.volume else ("Image", self.image)
-        for _, draft in drafts.drafts(self._store, kind, [owner]):  # type: ignore[arg-type, list-item]
+        for _, draft in drafts.drafts(self._store, kind, [owner], self.id):  # type: ignore[arg-type, list-item]
             entry = draft.entries.get(self.name)
             if entry and version(self.source, entry.checksum) == self.version:
                 return draft.mask(self.name).array()

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from cbir.outlining import Outliner
 
 _IN_A_JOB = {"Image": 8, "Volume": 1}
-_WEIGHT = {"Image": 16, "Volume": 128}
+_WEIGHT = 48
 """A job's memory, with its outliner, in the pictures by which workers limit how many jobs are under way."""
 
 
@@ -124,9 +124,7 @@ class _Segmenting:
         """It gives the drafts of the owners that others changed while they were being outlined."""
         kind, refused = current.group.kind, []
         jobs = (drafts.retrying(partial(current.tasks, batch)) for batch in chunked(due, _IN_A_JOB[kind]))
-        results = workers.shared().map(
-            outline, jobs, self._executor, crashed=lambda _: [], weight=lambda _: _WEIGHT[kind]
-        )
+        results = workers.shared().map(outline, jobs, self._executor, crashed=lambda _: [], weight=lambda _: _WEIGHT)
         with contextlib.closing(results):
             for job, changes in results if not self._stop.is_set() else ():
                 others = {change.owner for change in drafts.commit_each(current.store, changes)}

@@ -3,7 +3,6 @@
 import runpy
 import shutil
 from collections import Counter, defaultdict
-from itertools import permutations
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -16,7 +15,6 @@ from tests import phantoms
 
 ROOT = Path(__file__).parents[3]
 RECIPES = {recipe.name: recipe for recipe in recipes()}
-SPOTS = {key: value for key, value in RECIPES["bright-spots"].parameters.items() if value is not None}
 
 
 @pytest.fixture(scope="module")
@@ -62,16 +60,6 @@ def outermost(image, numbers):
     return [n for n in numbers if not set(image.above[n]) & set(numbers)]
 
 
-def spots(image, min_mm, max_mm, compactness, host_area, dark, brighter_by):
-    hosts = {}
-    for n, spot in enumerate(image.regions):
-        if min_mm <= spot.diameter_mm <= max_mm and spot.compactness >= compactness:
-            for host in (image.regions[m] for m in image.above[n]):
-                if host.area >= host_area and host.brightness <= min(dark, spot.brightness - brighter_by):
-                    hosts[n] = host.id
-    return {image.ids[n]: hosts[n] for n in outermost(image, list(hosts))}
-
-
 def test_census(stocked, ask):
     kinds = defaultdict(list)
     for image in stocked.images():
@@ -113,48 +101,6 @@ def test_partition(ask, chest, count):
     assert {(part, whole): share for part, whole, share in rows} == pytest.approx(
         {(chest.ids[n], size == chest.tree.area[n]): size / cut.size for n, size in zip(parts, sizes, strict=True)}
     )
-
-
-def test_bright_spots(stocked, ask, chests):
-    hits = 0
-    for image in chests:
-        found = dict(ask("bright-spots", "spot", "host", image=image.id))
-        assert found == spots(image, **SPOTS)
-        _, disc = phantoms.draw("chest", int(Path(stocked.image(image.id).path).stem[-1]))
-        hits += sum(np.abs(np.subtract(r.box, disc)).max() <= 4 for r in image.regions if r.id in found) == 1
-    assert hits >= 6
-
-
-def test_bright_spots_count_nested_regions_once(ask, chests):
-    loose = SPOTS | {"min_mm": 0, "compactness": 0, "brighter_by": 0.05, "dark": 1}
-    for image in chests[:3]:
-        found = dict(ask("bright-spots", "spot", "host", image=image.id, **loose))
-        assert found == spots(image, **loose)
-        assert sum(region.mask().astype(int) for region in image.regions if region.id in found).max() == 1
-
-
-def test_images_with_spots(ask, chests):
-    expected = {image.id: len(found) for image in chests if (found := spots(image, **SPOTS))}
-    assert dict(ask("images-with-spots", "image", "found")) == expected != {}
-
-
-def test_dark_pair(ask, chests):
-    lungs = 0
-    for image in chests:
-        joined = defaultdict(set)
-        for a, b in [*image.tree.neighbor_pairs().tolist(), *list(enumerate(image.tree.parent.tolist()))[1:]]:
-            joined[a].add(b)
-            joined[b].add(a)
-        expected = []
-        for (i, a), (j, b) in permutations([(n, r) for n, r in enumerate(image.regions) if r.area >= 0.02], 2):
-            alike = abs(a.y - b.y) <= 0.1 and 0.5 <= a.area / b.area <= 2 and abs(a.brightness - b.brightness) <= 0.15
-            between = [m for n in joined[i] & joined[j] if a.right <= (m := image.regions[n]).x <= b.left]
-            if alike and any(m.brightness >= max(a.brightness, b.brightness) + 0.1 for m in between):
-                expected.append((a, b))
-        found = ask("dark-pair", "left", "right", image=image.id, k=1000)
-        assert set(found) == {(a.id, b.id) for a, b in expected}
-        lungs += any(abs(a.x - 0.3) + abs(b.x - 0.7) < 0.1 and abs(a.y - 0.48) < 0.1 for a, b in expected)
-    assert lungs >= 4
 
 
 def test_hounsfield(ask, chest):
@@ -212,8 +158,9 @@ def test_identical(ask):
     assert {Path(image["path"]).name for image in images} == {"bone0.png", "copy.png"}
 
 
-def test_leaks(ask):
-    assert ask("leaks", "who", "splits") == [("bone-0", ["test", "train"])]
+def test_leaks(stocked, ask):
+    patient = next(image.patient for image in stocked.images() if image.path.endswith("bone0.png"))
+    assert ask("leaks", "who", "splits") == [(patient, ["test", "train"])]
 
 
 @pytest.fixture(scope="module")
@@ -237,9 +184,10 @@ def test_confused_labels(stocked, ask, nearest):
     assert set(ask("confused-labels", "label", "looks_like", "links")) == expected != set()
 
 
-def test_every_recipe_is_checked_here():
+def test_every_recipe_is_checked():
     assert len(RECIPES) >= 15
-    assert [name for name in RECIPES if f"test_{name.replace('-', '_')}" not in globals()] == []
+    tests = "".join(file.read_text("utf-8") for file in Path(__file__).parent.glob("test_*cookbook.py"))
+    assert [name for name in RECIPES if f"def test_{name.replace('-', '_')}(" not in tests] == []
 
 
 @pytest.mark.parametrize("recipe", recipes(), ids=RECIPES)

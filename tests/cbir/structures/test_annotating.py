@@ -4,12 +4,13 @@ import pickle
 import shutil
 
 import numpy as np
+import pydicom
 import pytest
 from PIL import Image
 
 import cbir
 from cbir.store import removal, volume_building
-from tests import bodies
+from tests import bodies, phantoms
 
 
 @pytest.fixture
@@ -55,6 +56,20 @@ def test_arrays_come_back_exactly_and_are_measured(archive, chests):
     assert table.pixels.tolist() == [
         each[name].sum() for each in (masks, others) for name in ("left_lung", "right_lung")
     ]
+
+
+def test_a_picture_that_is_shown_turned_keeps_its_own_grid(archive, tmp_path):
+    pixels, masks = bodies.chest(0)
+    lying = {name: mask.T[::-1] for name, mask in masks.items()}
+    tags = {"ImageOrientationPatient": [0, 1, 0, -1, 0, 0], "PixelSpacing": [2.5, 2.5]}
+    archive.add(path := phantoms.write_dicom(tmp_path / "turned.dcm", pixels.T[::-1], **tags))
+    assert archive.hierarchy(archive.images()[0].id).shape == pixels.shape
+    archive.annotate(path, lying)
+    assert same(stored(archive), lying)
+    (lung,) = archive.structures("left_lung")
+    assert lung.mean == pytest.approx(pixels[masks["left_lung"]].mean(), abs=1)
+    assert lung.height_mm == 2.5 * masks["left_lung"].any(axis=1).sum()
+    assert lung.y < 0.4
 
 
 def test_the_graph(archive, chests):
@@ -170,8 +185,6 @@ def test_a_drawing_is_replaced_only_on_request(archive, chests):
 
 
 def test_a_drawing_follows_its_image_and_goes_with_it(archive, chests, tmp_path):
-    import pydicom
-
     path, masks = chests[0]
     archive.annotate(path, masks | {"tumour": None})
     archive.cypher("CREATE (:Structure {name: 'my own'}), (:Outline {image: 'mine'})", write=True)
@@ -217,6 +230,29 @@ def test_a_series_with_a_blank_file_takes_masks_with_it_and_without(archive, tmp
     archive.add(folder := bodies.write_series(tmp_path / "ct", voxels))
     archive.annotate(folder, {"with": labels == 1, "without": labels[1:] == 1})
     assert same(stored(archive), dict.fromkeys(["with", "without"], labels == 1))
+
+
+def test_an_rtstruct_finds_its_series(archive, tmp_path):
+    def item(**tags):
+        made = pydicom.Dataset()
+        made.update(tags)
+        return made
+
+    archive.add(bodies.write_series(tmp_path / "ct", bodies.heart(0)[0].T[1:5]))
+    corners = np.array([(4, 3), (15, 3), (15, 9), (4, 9)]) - 0.5
+    points = [np.c_[corners * (2, 2.5), [4 * z] * 4].ravel().tolist() for z in (1, 2)]
+    contours = [item(ContourGeometricType="CLOSED_PLANAR", ContourData=each) for each in points]
+    study = item(RTReferencedSeriesSequence=[item(SeriesInstanceUID="1.2.3")])
+    item(
+        SOPClassUID=pydicom.uid.RTStructureSetStorage,
+        SOPInstanceUID="1.9",
+        ReferencedFrameOfReferenceSequence=[item(RTReferencedStudySequence=[study])],
+        StructureSetROISequence=[item(ROINumber=7, ROIName="GTV")],
+        ROIContourSequence=[item(ReferencedROINumber=7, ContourSequence=contours)],
+    ).save_as(tmp_path / "rs.dcm", implicit_vr=True, enforce_file_format=True)
+    archive.annotate(tmp_path / "rs.dcm")
+    mask = stored(archive)["GTV"]
+    assert mask.sum() == mask[1:3, 3:9, 4:15].sum() == 132
 
 
 def test_slices_are_carried_through_their_volume(archive, tmp_path):
