@@ -9,7 +9,7 @@ from cbir.store.numerals import number
 
 Numbers = dict[str, int | float]
 
-MISSING = re.compile(r"#?n/?a|n\.a\.|nan|null|[-\u2013\u2014.?]", re.IGNORECASE)
+MISSING = re.compile(r"#(div/0!|value!|ref!|num!|name\?|null!)|#?n/?a|n\.a\.|nan|null|[-\u2013\u2014.?]", re.IGNORECASE)
 _QUOTED = r"""\s*(?:'([^']*)'|"([^"]*)")\s*"""
 _LIST = re.compile(rf"\[{_QUOTED}(,{_QUOTED})*\]")
 

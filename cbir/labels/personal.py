@@ -51,6 +51,8 @@ _WORDY = re.compile(r"[^\W\d_]+([ ,.'\u2019-]{1,2}[^\W\d_]+){0,4}\.?")
 _CLINICAL = re.compile(
     r".{3,}(itis|oma|osis|pathy|megaly|ectomy|plasia|ectasis|thorax|emia|edema|graphy|trophy|tion|sion|ative|itive)"
 )
+_DAYS = range(10_000, 55_000)
+"""From 1927 to 2050."""
 _LONG_NUMBER = 100_000
 _SENTENCE, _PHRASE = 8, 3
 """So many words are free text wherever they stand, and so many where they seldom repeat."""
@@ -78,6 +80,8 @@ def reason(words: str, cells: Sequence[str], owners: Sequence[str] | None = None
     dates = sum(bool(_DATE.search(cell)) for cell in distinct)
     if any(map(_DATE.search, texts)) or 2 * dates > len(distinct) or (_DATED.search(words) and _digits(distinct)):
         return "it holds dates"
+    if not _MEASURE.search(words) and all(type(value) is int and value in _DAYS for value in values.values()):
+        return "it may hold dates, as a spreadsheet counts them"
     if _is_prose(words, texts, counts):
         return "it holds free text"
     long = sum(value == int(value) and value >= _LONG_NUMBER for value in values.values() if value is not None)

@@ -186,7 +186,11 @@ def _header(sample: list[tuple[int, list[str]]]) -> tuple[tuple[bool, bool, int]
     candidates = usual or several or sample
     # A title may hold a usual name or a delimiter too, but it is narrower than the table below it.
     commonest = widths.most_common(1)[0][0]
-    line, cells = next((record for record in candidates if len(record[1]) >= commonest), candidates[0])
+    wide = [record for record in candidates if len(record[1]) >= commonest]
+    # So is a row of headings over several columns each, even if it is padded. One column may be unnamed row numbers.
+    filled = Counter(sum(map(bool, cells)) for _, cells in sample).most_common(1)[0][0]
+    full = [record for record in wide if usual or sum(map(bool, record[1])) >= filled - 1]
+    line, cells = (full or wide or candidates)[0]
     return (bool(usual), len(cells) > 1, widths[len(cells)]), line
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 
 _GROUPS = {".": ", '\u00a0\u202f", ",": ". '\u00a0\u202f"}
 _FORMS = {
@@ -16,6 +17,7 @@ _EXACT_DIGITS = 15
 
 def number(text: str, mark: str = ".") -> int | float | None:
     """The number that is written with this decimal mark. Codes are none: `007`, `1e3`, or more digits than fit."""
+    text = unicodedata.normalize("NFKC", text) if re.search("[\uff10-\uff19]", text) else text
     text = text.replace("\u2212", "-")
     if not (found := _FORMS[mark].fullmatch(text)):
         return None

@@ -91,3 +91,8 @@ def test_a_workbook(tmp_path):
     assert read_table(tmp_path / "t.xlsx", sheet="More").columns == ("path", "label")
     with pytest.raises(InputError, match="no sheet 'Less'"):
         read_table(tmp_path / "t.xlsx", sheet="Less")
+
+
+def test_headings_above_an_unusual_header(tmp_path):
+    table = read(tmp_path, "Images,,Clinical,\nBild,Befund,Alter,Ort\na.png,x,1,y\nb.png,x,2,y\n")
+    assert (table.columns, len(table.rows)) == (("bild", "befund", "alter", "ort"), 2)
