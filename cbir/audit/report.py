@@ -17,7 +17,7 @@ from PIL import Image
 
 from cbir.audit.findings import Copies, Map
 from cbir.audit.result import Audit, kind
-from cbir.export.regions import _PATH_LIKE, _drafted
+from cbir.export.regions import PATH_LIKE, drafted
 from cbir.methods.whole import thumbnails
 from cbir.store import annotation, reading
 from cbir.store.store import Store
@@ -45,14 +45,14 @@ def check(file: str | os.PathLike[str], overwrite: bool) -> tuple[Path, bool]:
     if os.path.isfile(target) and os.access(target, os.R_OK):  # noqa: PTH113 (Path's can raise)
         with target.open("rb") as there:
             overwrite |= there.read(len(_START)) == _START.encode()
-    with _drafted(target, True, overwrite):
+    with drafted(target, True, overwrite):
         return target, overwrite
 
 
 def save(audit: Audit, store: Store, file: str | os.PathLike[str], paths: bool, overwrite: bool) -> None:
     target, overwrite = check(file, overwrite)
     page = _Page(audit, store, paths).html()
-    with _drafted(target, True, overwrite) as draft:
+    with drafted(target, True, overwrite) as draft:
         (draft / target.name).write_bytes(page.encode(errors="replace"))
 
 
@@ -168,7 +168,7 @@ class _Page:
         odd = {each.id: f"outlier: {each.kind}" for each in self._audit.outliers}
         found = {each.id: "suspect label" for each in self._audit.suspects} | odd
         found = {image_id: "copy" for group in self._audit.duplicates for image_id in group.ids} | found
-        values = {key: each for key, each in drawn.values.items() if self._paths or not _PATH_LIKE.search(key)}
+        values = {key: each for key, each in drawn.values.items() if self._paths or not PATH_LIKE.search(key)}
         values["audit findings"] = [found.get(image_id) for image_id in drawn.ids]
         return {
             "ids": [volume or image_id for image_id, volume in zip(drawn.ids, drawn.volumes, strict=True)],

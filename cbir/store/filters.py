@@ -101,7 +101,7 @@ def _has(store: Store, key: str, kind: str) -> bool:
 
 
 def is_key(store: Store, key: str) -> bool:
-    return key in schema.BUILT_IN or key in ("label", "group") or _has(store, key, "NOT NULL")
+    return key in schema.BUILT_IN or key in ("label", "group", "label_source") or _has(store, key, "NOT NULL")
 
 
 def require_key(store: Store, key: str) -> None:
