@@ -9,6 +9,7 @@ from cbir.methods.whole import framing
 
 SIDE = 32
 _TRIM = 24, 4
+_SAMPLED, _TAIL = 4, 0.02
 _STEPS = 2**16 - 1
 
 
@@ -39,3 +40,10 @@ def standardised(pictures: NDArray[np.uint8 | np.float32]) -> NDArray[np.float32
     vectors = pictures.reshape(len(pictures), -1).astype(np.float32)
     vectors -= vectors.mean(axis=1, keepdims=True)
     return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + np.float32(1e-9))
+
+
+def value_span(values: NDArray[np.floating]) -> NDArray[np.float32]:
+    """How far apart most of a file's own values lie. A faint picture is stretched, so no thumbnail shows it."""
+    sample = np.sort(np.nan_to_num(values[::_SAMPLED, ::_SAMPLED], posinf=0, neginf=0), axis=None)
+    tail = int(sample.size * _TAIL)
+    return np.array([float(sample[-1 - tail]) - float(sample[tail])]).clip(max=1e30).astype(np.float32)
