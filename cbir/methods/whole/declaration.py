@@ -33,6 +33,7 @@ FEATURES = [
     Feature("vector", Kept.LIST, ("signature",), methodcaller("tolist")),
     Feature("fingerprint", Kept.COLUMN, ("grey",), lambda grey: whole.fingerprint(grey)),
     Feature("thumbnail", Kept.COLUMN, ("grey",), lambda grey: whole.thumbnail(grey), revision=2),
+    Feature("value_span", Kept.COLUMN, ("measured",), lambda values: whole.value_span(values)),
     Feature("deep", Kept.COLUMN, ("preview", "hierarchy", "settings"), _deep_vector, model=DEEP_HEAD, switch="deep"),
 ]
 METHODS = [Method("default", "image", "Best available", _comparison)]
