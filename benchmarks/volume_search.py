@@ -19,6 +19,7 @@ from scipy import ndimage
 
 import cbir
 from benchmarks.data import DATA
+from tests import scans
 
 SETS = {"cardiac": 30, "abdomen": 10, "hippocampus": 20}
 """How many of each set's volumes are asked for."""
@@ -84,7 +85,9 @@ def speed(archive: cbir.Archive, scratch: Path, count: int = VOLUMES) -> None:
 
     if missing := range(len(archive.volumes()), count):
         archive.add([write(scratch / f"{number}.nii", number) for number in missing])
+    slices = np.asarray(nibabel.Nifti1Image.from_filename(write(scratch / "series.nii", 0, 256)).dataobj).T.clip(0)
     queries = {
+        "a DICOM series of 256 x 256": scans.write_series(scratch / "series", slices, PixelSpacing=[1.1, 1.1]),
         "a stored volume's id": archive.volumes()[-1].id,
         f"a .nii.gz file of {SIDE} x {SIDE}": write(scratch / "small.nii.gz", 0),
         "a .nii.gz file of 256 x 256": write(scratch / "medium.nii.gz", 0, 256),

@@ -1,9 +1,8 @@
 """Rank volumes by the mean likeness of paired slices. The query is cut in the plane of each volume that it meets."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import cast
 
 import numpy as np
@@ -44,9 +43,9 @@ def explain(query: Example, found: Example) -> list[Correspondence]:
     axis, senses = _facing(asked, theirs.stack)
     ours = asked.sections(axis, SLICES)
     cosines = ours.signatures @ theirs.signatures.T
-    pairing = _as_copy(
-        asked, theirs.stack, theirs.thumbnails.__getitem__, pair(ours.stack, theirs.stack, cosines, senses)
-    )
+    pairing = pair(ours.stack, theirs.stack, cosines, senses)
+    if (places := _overlaid(asked, theirs.stack)).size:
+        pairing = _as_copy(asked, theirs.stack, theirs.thumbnails[places], pairing)
     return [
         Correspondence(
             _slab(axis, *[ours.stack.levels[n]] * 2),
@@ -64,26 +63,26 @@ def _pairings(query: VolumeFeatures, pool: VolumePool, rows: NDArray[np.intp]) -
         axis, senses = _facing(query, theirs)
         ours = query.sections(axis, SLICES)
         pairings.append(pair(ours.stack, theirs, ours.signatures @ signatures[slices].T, senses))
-    for n in np.argsort([-pairing.cosine for pairing in pairings], kind="stable")[:OVERLAID].tolist():
-        theirs, slices = stacks[n]
-        pairings[n] = _as_copy(query, theirs, partial(_fetched, pool, slices), pairings[n])
+    best = np.argsort([-pairing.cosine for pairing in pairings], kind="stable")[:OVERLAID].tolist()
+    tried = {n: stacks[n][1][places] for n in best if (places := _overlaid(query, stacks[n][0])).size}
+    if tried:
+        fetched = pool.slice_arrays("thumbnail", np.concatenate(list(tried.values())))
+        for n, packed in zip(tried, np.split(fetched, np.cumsum(list(map(len, tried.values())))), strict=False):
+            pairings[n] = _as_copy(query, stacks[n][0], packed, pairings[n])
     return pairings
 
 
-def _fetched(pool: VolumePool, slices: NDArray[np.intp], places: NDArray[np.intp]) -> NDArray[np.uint8]:
-    return pool.slice_arrays("thumbnail", slices[places])
+def _overlaid(query: VolumeFeatures, theirs: Stack) -> NDArray[np.intp]:
+    """The places in a stack of the slices that a query is laid over: none, if it can be no copy by its size."""
+    count = len(theirs.levels) * copies.could_hold(theirs, query.sections(_facing(query, theirs)[0], SLICES).stack)
+    return np.arange(0, count, -(-len(theirs.levels) // _MOST_OVERLAID_SLICES))
 
 
-def _as_copy(
-    query: VolumeFeatures, theirs: Stack, fetch: Callable[[NDArray[np.intp]], NDArray[np.uint8]], alike: Pairing
-) -> Pairing:
-    """The pairing by signatures, or a better one if the query is a copy. `fetch` gives some of their thumbnails."""
-    axis, senses = _facing(query, theirs)
+def _as_copy(query: VolumeFeatures, theirs: Stack, packed: NDArray[np.uint8], alike: Pairing) -> Pairing:
+    """The pairing by signatures, or a better one if the query is a copy. `packed` are the overlaid thumbnails."""
+    (axis, senses), places = _facing(query, theirs), _overlaid(query, theirs)
     ours = query.sections(axis, SLICES)
-    if not copies.could_hold(theirs, ours.stack):
-        return alike
-    places = np.arange(0, len(theirs.levels), -(-len(theirs.levels) // _MOST_OVERLAID_SLICES))
-    pixels = (thumbnails.unpack(each).whole for each in (ours.thumbnails, fetch(places)))
+    pixels = (thumbnails.unpack(each).whole for each in (ours.thumbnails, packed))
     laid = copies.overlay(ours.stack, next(pixels), replace(theirs, levels=theirs.levels[places]), next(pixels), senses)
     if laid.cosine <= COPY:
         return alike
