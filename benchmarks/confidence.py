@@ -44,7 +44,9 @@ def scores(method: Comparison, marked: bool, name: str, sets: dict[str, list[Cas
         outline = marked and drawn[query.row["path"]][number % len(drawn[query.row["path"]])]
         mark = Mark(tuple(np.divide(protocol.box_of(outline), query.size * 2))) if outline else None
         ranking, right = method.rank([example := Example(query.features, mark)], [], pool), []
-        for n in [n for n in np.argsort(-ranking.scores) if own[ranking.rows[n]].row["group"] != query.row["group"]][:10]:
+        for n in [n for n in np.argsort(-ranking.scores) if own[ranking.rows[n]].row["group"] != query.row["group"]][
+            :10
+        ]:
             found = own[ranking.rows[n]]
             if outline:
                 same = (row for row in drawn.get(found.row["path"], []) if row["label"] == outline["label"])
@@ -62,7 +64,9 @@ if __name__ == "__main__":
     for name, kind, coupling in METHODS:
         chosen = registry.choose(name, kind, Settings(), coupling=coupling)
         tried = [each for each in SIZES if kind == "image" or each != "radiographs"]
-        rights, wrongs = zip(*(s for each in tried for s in scores(chosen, kind == "mark", each, collections)), strict=True)
+        rights, wrongs = zip(
+            *(s for each in tried for s in scores(chosen, kind == "mark", each, collections)), strict=True
+        )
         best, tenth = (np.array([each[rank] for each in wrongs]) for rank in (0, 9))
         sure, fooled = (chance.confidence(each, chosen.chance, total) >= 0.5 for each in (np.concatenate(rights), best))
         level = np.percentile(best, 92)

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from cbir.methods import whole as signature
 from cbir.methods.contract import Box, Correspondence, Example, Features
-from cbir.methods.whole import fingerprints, framing
+from cbir.methods.whole import fingerprints, framing, thumbnails
 
 _CANDIDATE_PARTS = 48
 _LEAST_LIKENESS = 0.6  # of the best pair's
@@ -53,7 +53,7 @@ def _as_in(query: Features, found: Features, masks: NDArray[np.bool_]) -> tuple[
     def oriented(array: NDArray, way: int) -> NDArray:
         return np.rot90(array if way < _MIRROR else array[..., ::-1], way, axes=(-2, -1))
 
-    ours, theirs = (_thumbnail(each.grey) for each in (query, found))
+    ours, theirs = (_levelled(each) for each in (query, found))
     correlations = np.array([np.vdot(ours, oriented(theirs, way)) for way in range(8)])
     if fingerprints.agreements(query.column("fingerprint"), found.column("fingerprint")[None])[0]:
         way = int(np.abs(correlations).argmax())
@@ -62,8 +62,9 @@ def _as_in(query: Features, found: Features, masks: NDArray[np.bool_]) -> tuple[
     return oriented(found.grey, way), oriented(masks, way)
 
 
-def _thumbnail(grey: NDArray[np.uint8]) -> NDArray[np.float32]:
-    small = framing.resample(grey, framing.trimmed(grey), 32, 32)
+def _levelled(features: Features) -> NDArray[np.float32]:
+    """Its thumbnail without borders, as a unit vector about its mean."""
+    small = thumbnails.unpack(thumbnails.thumbnail(features.grey)[None]).trimmed[0].astype(np.float32)
     small = small - small.mean()
     return small / (np.linalg.norm(small) + 1e-6)
 

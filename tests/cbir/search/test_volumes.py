@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import pickle
 import shutil
 import zipfile
 
@@ -16,7 +17,7 @@ from scipy import ndimage
 import cbir
 from cbir import cli
 from cbir.search import sources
-from tests import phantoms
+from tests import phantoms, scans
 from tests.database import empty
 
 SHAPE, SPACING = (64, 56, 18), (2.0, 2.0, 4.0)
@@ -281,3 +282,28 @@ def test_exports_hold_volumes_and_their_masks_lie_in_place(stocked, folder, ids,
     labels = np.asarray(written.dataobj)
     for row, region in list(zip(rows, regions, strict=True))[::25]:
         assert np.array_equal((labels >= int(row["first"])) & (labels <= int(row["last"])), region.mask())
+
+
+def test_uneven_coronal_and_four_dimensional_volumes_are_searched_in_their_own_terms(stocked, tmp_path):
+    kept, planes = [image.id for image in stocked.images()], [0, 1, 2, 3, 5, 7, 9, 10, 11, 12, 15, 17]
+    uneven = scans.write_series(tmp_path / "uneven", body(7).T, heights=4 * np.arange(18), only=planes)
+    coronal = nibabel.Nifti1Image(body(8), [[2, 0, 0, 0], [0, 0, 4, 0], [0, -2, 0, 0], [0, 0, 0, 1]])
+    coronal.to_filename(tmp_path / "coronal.nii")
+    nifti(np.stack([body(9), body(10)], axis=-1)).to_filename(tmp_path / "phases.nii")
+    try:
+        stocked.add([uneven, tmp_path / "coronal.nii", tmp_path / "phases.nii"], progress=False)
+        nifti(body(7)[..., 5:12]).to_filename(tmp_path / "a.nii")
+        hit = stocked.search(tmp_path / "a.nii")[0]
+        assert (hit.path, hit.slices) == (str(uneven / "999.dcm"), range(4, 9))
+        coronal.slicer[:, :, 2:9].to_filename(tmp_path / "b.nii")
+        hit = stocked.search(tmp_path / "b.nii")[0]
+        assert (hit.plane, hit.slices, hit.frame) == ("coronal", range(2, 9), 5)
+        picture = cbir.images.read_frame(tmp_path / "coronal.nii", stocked.settings, 16).values
+        y, x = np.argwhere(picture > 1400).mean(axis=0)
+        assert iou(stocked.region_at(hit.volume, (x, y), frame=16).mask(), ball(8)) > 0.6
+        nifti(body(10)).to_filename(tmp_path / "c.nii")
+        later, first = (stocked.search(tmp_path / name)[0] for name in ("c.nii", "phases.nii"))
+        assert (later.path, later.frame, first.frame, later.slices) == (first.path, 27, 9, range(18))
+        assert pickle.loads(pickle.dumps(later)).to_dict() == later.to_dict()
+    finally:
+        empty(stocked, keep=kept)
