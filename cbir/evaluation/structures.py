@@ -109,7 +109,9 @@ def _folds(group: Group, loaded: list[Example], wanted: Sequence[str] | None) ->
             for example in tested
         ]
         if any(results):
-            yield _Fold(*([(each.scan, each.masks) for each in side] for side in (taught, tested)), results)  # type: ignore[call-arg]
+            yield _Fold(
+                [(each.scan, each.masks) for each in taught], [(each.scan, each.masks) for each in tested], results
+            )
 
 
 def _score(fold: _Fold) -> list[LeftOut]:

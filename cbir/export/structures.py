@@ -94,8 +94,11 @@ class _Writer:
         self._stems = _distinct(
             {key: mask_files.stem(Path(own[0].path)) if paths else key for key, own in self._by_owner.items()}
         )
-        coded = (each for each in concepts.concepts(store.connection) if each.code)
-        self._codes = {each.name: (each.scheme or anatomy.SNOMED, each.code, anatomy.meaning(each)) for each in coded}
+        self._codes = {
+            each.name: (each.scheme or anatomy.SNOMED, each.code, anatomy.meaning(each))
+            for each in concepts.concepts(store.connection)
+            if each.code
+        }
 
     def owners(self) -> Iterator[tuple[Stored, list["masks.Segment"]]]:
         """A name has the same value in every label map."""

@@ -58,9 +58,11 @@ def any_slice(store: Store, image_ids: Sequence[str]) -> bool:
     return bool(store.connection.value(query, ids=list(image_ids)))
 
 
-def files(store: Store) -> list[str]:
-    """The paths of the stored files, each once."""
-    return store.connection.value("MATCH (i:Image) WHERE i.left_path IS NULL RETURN collect(DISTINCT i.path)")
+def files(store: Store) -> dict[str, bool]:
+    """For the path of each stored file, whether it is one slice of a series' volume."""
+    query = """MATCH (i:Image) WHERE i.left_path IS NULL
+        RETURN collect(DISTINCT [i.path, i.in_volume IS NOT NULL AND i.file_frames = 1])"""
+    return dict(store.connection.value(query))
 
 
 def place(store: Store, image_id: str) -> str | None:

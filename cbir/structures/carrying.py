@@ -40,9 +40,9 @@ def carried(source: VolumePixels, drawn: Mapping[int, NDArray[np.bool_]]) -> Mas
     soft = np.zeros(voxels.shape, np.float32)
     for own, (level, mask) in zip(np.eye(len(by_level)), by_level.items(), strict=True):
         if mask.any():
-            shares = voxels.from_file(np.broadcast_to(np.expand_dims(mask, grid.axis), grid.shape)).take(level, axis)
+            shares = voxels.from_file(np.broadcast_to(np.expand_dims(mask, grid.axis), grid.shape))
             weights = np.interp(np.arange(voxels.shape[axis]), list(by_level), own).astype(np.float32)
-            soft += outlining.carry(scan, axis, level, shares) * np.expand_dims(
+            soft += outlining.carry(scan, axis, level, np.moveaxis(shares, axis, 0)[level]) * np.expand_dims(
                 weights, [n for n in range(3) if n != axis]
             )
     whole = voxels.to_file(soft)

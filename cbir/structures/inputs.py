@@ -173,7 +173,7 @@ class Target:
         whose = {value.id.partition(":")[0], getattr(value, "image", None), getattr(value, "volume", None)}
         if self.plane is None and self.owner.id in whose:
             return pixels
-        on_our_slice = self.plane is not None and self.plane in map(self.owner.slices.get, whose)
+        on_our_slice = any(place == self.plane for image, place in self.owner.slices.items() if image in whose)
         if isinstance(self.stored, volumes.Volume) and on_our_slice and pixels.ndim == 2:
             return self.stored.grid.turn.apply(pixels[None]).squeeze(self.owner.axis)
         raise InputError(f"{value.id} does not lie on that picture, slice or volume of {self.owner.path}.")
@@ -193,7 +193,11 @@ class Target:
         with mask_files.plain_errors(file):
             source = source or mask_files.source(self.store, outlines, self.stored)
             one_slice = self.plane is not None and outlines.kind in ("picture", "COCO")
-            grid = mask_formats.Flat(self.shape) if one_slice else mask_files.grid(self.store, self.stored)
+            grid = (
+                mask_formats.Flat((self.shape[0], self.shape[1]))
+                if one_slice
+                else mask_files.grid(self.store, self.stored)
+            )
             if isinstance(names, str):
                 segments: Iterable[mask_formats.Segment] = [replace(outlines.union(grid, source), name=names)]
             else:

@@ -49,6 +49,11 @@ class Mask:
     def __bool__(self) -> bool:
         return bool(self.pixels.size)
 
+    def moved(self, corner: Sequence[int], shape: tuple[int, ...]) -> "Mask":
+        """On a larger grid, in which its own starts at `corner`."""
+        box = tuple(slice(side.start + by, side.stop + by) for side, by in zip(self.box, corner, strict=True))
+        return Mask(shape, box, self.pixels)
+
     def array(self) -> NDArray[np.bool_]:
         return self.within(tuple(slice(0, side) for side in self.shape))
 

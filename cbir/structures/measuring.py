@@ -103,8 +103,8 @@ def _contact(own: NDArray[np.bool_], other: NDArray[np.bool_]) -> float:
     for axis in range(own.ndim):
         for step in (-1, 1):
             beyond = np.roll(own, step, axis) & ~own
-            sides += np.count_nonzero(beyond)
-            shared += np.count_nonzero(beyond & other)
+            sides += int(np.count_nonzero(beyond))
+            shared += int(np.count_nonzero(beyond & other))
     return shared / sides
 
 

@@ -3,7 +3,7 @@
 import io
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -26,13 +26,6 @@ if TYPE_CHECKING:
 
 Soft = NDArray[np.float32]
 Measures = dict[str, Any]
-
-
-def resized(field: NDArray[np.generic], shape: Sequence[int]) -> Soft:
-    """A mask or a soft mask on another grid over the same picture: averaged down, or interpolated up."""
-    picture = Image.fromarray(np.ascontiguousarray(field, np.float32))
-    how = Image.Resampling.BOX if field.size > math.prod(shape) else Image.Resampling.BILINEAR
-    return np.asarray(picture.resize((shape[1], shape[0]), how))
 
 
 def _upright_box(mask: Mask, turn: Turn) -> list[float]:
@@ -77,15 +70,28 @@ class PicturePixels:
         return Scan(self.grey, sides and tuple(np.divide(sides, self.grey.shape).tolist()))
 
     def from_file(self, mask: Mask) -> Soft:
-        return resized(self.turn.apply(mask.array()), self.grey.shape)
+        whole = Image.fromarray(mask.array().view(np.uint8) * np.uint8(255))
+        shares = whole.resize(self.turn.inverse.order(self.grey.shape)[::-1], Image.Resampling.BOX)  # type: ignore[arg-type]
+        return self.turn.apply(np.asarray(shares, np.float32) / 255).copy()
 
     def to_file(self, soft: Soft) -> Mask:
-        return Mask.of(resized(self.turn.inverse.apply(soft), self.shape) > 0.5)
+        """Only the structure's surroundings are interpolated, since a radiograph has ten million pixels."""
+        soft = np.ascontiguousarray(self.turn.inverse.apply(soft), np.float32)
+        if not (rough := Mask.of(soft > 0.5)):
+            return Mask.none(self.shape)
+        scale = np.divide(self.shape, soft.shape)
+        edges = np.array([[side.start - 1, side.stop + 1] for side in rough.box]).T * scale
+        start, stop = np.array([np.floor(edges[0]), np.ceil(edges[1])]).clip(0, self.shape).astype(int)
+        (top, left), (bottom, right) = (start / scale).tolist(), np.minimum(stop / scale, soft.shape).tolist()
+        fine = Image.fromarray(soft).resize(
+            (stop - start)[::-1].tolist(), Image.Resampling.BILINEAR, (left, top, right, bottom)
+        )
+        return Mask.of(np.asarray(fine) > 0.5).moved(start.tolist(), self.shape)
 
     def measure(self, mask: Mask) -> tuple[Measures, dict[str, float]]:
         """A mask's measures, and the regions that it covers."""
         fine = self.from_file(mask)
-        shares = resized(fine, self._regions.shape)
+        shares = np.asarray(Image.fromarray(fine).resize(self._regions.shape[::-1], Image.Resampling.BOX))  # type: ignore[arg-type]
         (rows, columns), (height, width), (y, x) = mask.box, self.shape, measuring.centre(mask)
         measures: Measures = {
             **measuring.form(mask, self.spacing or (1, 1)),
@@ -134,6 +140,7 @@ class VolumePixels:
     def measure(self, mask: Mask) -> tuple[Measures, dict[str, float]]:
         grid, whole = self.voxels.grid, mask.array()
         shares = self.voxels.from_file(whole)
+        coarse = replace(self.voxels, values=shares).reduced(REGION_VOXELS).values
         measures: Measures = {
             **measuring.form(mask, grid.spacing or (1, 1, 1)),
             "mean": measuring.mean(self.voxels.values, shares),
@@ -143,11 +150,7 @@ class VolumePixels:
         if grid.spacing:
             high, deep, wide = grid.upright.order(np.multiply(mask.pixels.shape, grid.spacing).tolist())
             measures |= {"volume_ml": millilitres(grid, whole), "width_mm": wide, "height_mm": high, "depth_mm": deep}
-        return measures, _covers(self.id, hrag.Regions.from_bytes(self.packed_regions), self._coarse.from_file(whole))
-
-    @cached_property
-    def _coarse(self) -> Voxels:
-        return self.voxels.reduced(REGION_VOXELS)
+        return measures, _covers(self.id, hrag.Regions.from_bytes(self.packed_regions), coarse)
 
 
 Pixels = PicturePixels | VolumePixels

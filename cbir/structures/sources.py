@@ -18,10 +18,11 @@ from cbir.structures import anatomy, inputs, mask_files, owners
 from cbir.structures.inputs import Drawn, Names, Target
 from cbir.structures.mask_files import stem
 from cbir.structures.masks import Mask
+from cbir.structures.owners import Stored
 
 _TABLES = (".csv", ".tsv", ".txt", ".xlsx")
 _MASK_FILE = re.compile(r"\.(png|jpe?g|bmp|gif|webp|tiff?|npy|nii(\.gz)?|nrrd|nhdr|mh[ad]|mgz|hdr|dcm)$", re.IGNORECASE)
-_NO_NAME = re.compile(r"(masks?|seg(s|mentations?)?|labels?(t[rs])?|gt|annotations?|truth|\d*)", re.IGNORECASE)
+_NO_NAME = re.compile(r"(^|[_ -])(masks?|seg(s|mentations?)?|labels?(t[rs])?|gt|annotations?)$|^\d+$", re.IGNORECASE)
 """Words in a mask's path that do not say what it outlines."""
 _GIVE_MASKS = 'Give an image and then its masks, as in annotate("017.png", {"lung": mask}).'
 _SIDES = ("left", "top", "right", "bottom")
@@ -77,10 +78,10 @@ def _is_table(value: Any) -> bool:
 
 def _is_collection(store: Store, target: Any) -> bool:
     """Whether it is a folder of images, and not that of one series."""
-    try:
-        return _is_folder(target) and Path(owners.named(store, target).path).parent != Path(target).resolve()
-    except InputError:
-        return True
+    if not _is_folder(target):
+        return False
+    stacks = volumes.at_path(store, target)
+    return len(stacks) != 1 or stacks[0].images[0].path == stacks[0].images[-1].path
 
 
 def _mask_files(folder: str | os.PathLike[str]) -> list[Path]:
@@ -97,13 +98,15 @@ class _Files:
             raise InputError("A table or a folder of masks names its own images. Give it alone, or after their folder.")
         root = folder and Path(folder).expanduser().resolve()
         self._store = store
-        self._paths = {path for path in map(Path, structure_lists.files(store)) if not root or root in path.parents}
+        self._stored = {Path(path): is_slice for path, is_slice in structure_lists.files(store).items()}
+        self._paths = {path for path in self._stored if not root or root in path.parents}
         self._by_stem: dict[str, set[Path]] = defaultdict(set)
         self._by_folder: dict[str, set[Path]] = defaultdict(set)
         for path in self._paths:
             for each in (stem(path), stem(path).removesuffix("_0000")):  # The second is nnU-Net's way.
                 self._by_stem[each].add(path)
-            self._by_folder[path.parent.name].add(path.parent)
+            if self._stored[path]:
+                self._by_folder[path.parent.name].add(path.parent)
         self.unmatched: list[str] = []
 
     def table(self, table: Table) -> Iterator[Drawn]:
@@ -146,6 +149,7 @@ class _Files:
         if file in self._paths:
             raise InputError(_GIVE_MASKS)
         outlines = mask_files.opened(file)
+        named: list[tuple[Stored, str | None]]
         if outlines.file_names:
             found = {name: self.named(name, file.parent) for name in outlines.file_names}
             named = [(owners.named(self._store, each, None, True), name) for name, each in found.items() if each]
@@ -160,14 +164,14 @@ class _Files:
 
     def folder(self, folder: str | os.PathLike[str], names: Names) -> Iterator[Drawn]:
         """Masks such as 017.png, 017_mask.png, 017_heart.png, heart/017.png and 017/heart.png."""
-        for file in _mask_files(folder):
+        for file in (each for each in _mask_files(folder) if each not in self._stored):
             image, name = self._masked(file)
             if image:
                 stored = owners.named(self._store, image, None, inputs.is_flat(file))
                 yield from Target(self._store, stored).file(file, names, name)
-            elif file.suffix.lower() == ".dcm" and file not in self._paths:
+            elif file.suffix.lower() == ".dcm":
                 yield from self.referring(file, names)
-            elif file not in self._paths:
+            else:
                 self.unmatched.append(str(file))
 
     def _masked(self, file: Path) -> tuple[Path | str | None, str | None]:
@@ -176,9 +180,9 @@ class _Files:
         cuts = [len(own), *reversed([found.start() for found in re.finditer(r"[_\-. ]", own)])]
         readings = [(own[:cut], [own[cut + 1 :], file.parent.name]) for cut in cuts] + [(file.parent.name, [own])]
         for start, words in readings:
-            alike = self._by_stem.get(start, set()) - {file} or self._by_folder.get(start, set()) - {file.parent}
+            alike = self._by_stem.get(start) or self._by_folder.get(start, set())
             if alike or self._is_id(start):
-                name = next((word for word in words if not _NO_NAME.fullmatch(word)), None)
+                name = next(filter(None, (_NO_NAME.sub("", word) for word in words)), None)
                 return self._nearest(alike, file) or start, name and anatomy.checked(name)
         return None, None
 

@@ -125,7 +125,7 @@ def test_files_tables_and_folders(archive, chests, tmp_path):
     assert archive.annotate(path, {"heart": save(tmp_path / "one.png", heart)}).added == 1
     assert archive.annotate(path, labels, names={1: "heart", 2: "left_lung"}).unchanged == 1
     assert archive.annotate(path, save(tmp_path / "map.png", labels), names={1: "heart", 2: "left_lung"}).unchanged == 2
-    for name in "a/chest0_heart.png", "b/heart/chest0.png", "c/chest0/heart.png", "d/heart/chest0_mask.png":
+    for name in "a/chest0_heart.png", "b/heart/chest0.png", "c/chest0/heart.png", "d/heart_masks/chest0_mask.png":
         save(tmp_path / name, heart)
         assert archive.annotate(tmp_path / name[0]).unchanged == 1
     save(tmp_path / "e/chest1.png", others["heart"])

@@ -1,13 +1,18 @@
 """Masks and their measures, against geometry."""
 
+import io
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis.extra.numpy import array_shapes, arrays
+from PIL import Image
 from scipy import ndimage, special
 
+from cbir.images import Turn
 from cbir.structures import anatomy, measuring
 from cbir.structures.masks import Mask
+from cbir.structures.pixels import PicturePixels
 
 
 def ellipse(long, short, angle, spacing):
@@ -46,6 +51,18 @@ def test_a_ball_is_compact_whatever_its_voxels():
     z, y, x = (np.indices((15, 61, 61)) - np.reshape((7, 30, 30), (3, 1, 1, 1))) * np.reshape((4, 1, 1), (3, 1, 1, 1))
     form = measuring.form(Mask.of(x**2 + y**2 + z**2 < 25**2), (4, 1, 1))
     assert (form["elongation"], form["compactness"]) == pytest.approx((1, 1), abs=0.04)
+
+
+@pytest.mark.parametrize("turn", ["+0+1", "+1-0"])
+def test_a_mask_goes_to_the_preview_and_back_without_bias(turn):
+    mask = np.kron(ellipse(150, 60, 0.5, (1, 1))[60:, :], np.ones((3, 3), bool))
+    mask, turn = ndimage.gaussian_filter(mask.astype(float), 3) > 0.5, Turn.parse(turn)
+    preview = io.BytesIO()
+    Image.new("L", turn.order((170, 221))[::-1]).save(preview, "JPEG")
+    pixels = PicturePixels("", mask.shape, None, turn, preview.getvalue(), b"", b"")
+    back = pixels.to_file(pixels.from_file(Mask.of(mask))).array()
+    assert back.sum() == pytest.approx(mask.sum(), rel=0.002)
+    assert np.count_nonzero(back != mask) < 0.005 * mask.sum()
 
 
 def test_relations():
