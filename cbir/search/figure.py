@@ -49,7 +49,7 @@ def sheet(search: "Search", hits: Sequence["Hit"], paths: bool) -> Figure:
         frame = query.query.frame if query.query.frame is not None else _frame(search.store, query.source)
         mark, caption = query.example.mark, f"Query\n{name}\n{'' if frame is None else f'frame {frame}'}"
         preview = _decoded(query.example.features.blob("preview"))
-        _draw(panels[0], preview, caption, *((mark.box, mark.mask) if mark else (None, None)), _QUERY)
+        _draw(panels[0], preview, caption, mark.box if mark else None, mark.mask if mark else None, _QUERY)
     for rank, (panel, hit) in enumerate(zip(panels[1:], shown, strict=False), 1):
         box, mask = (hit.working_box, hit.working_mask) if hit.box else (None, None)
         if hit.slices is None:
