@@ -18,16 +18,6 @@ _OF_VOLUMES_TOO = ("regions", "tree", "tree_summary", "region_features")
 """The features of a picture that are computed in the same way from voxels."""
 
 
-def columns(settings: Settings) -> list[str]:
-    """The small arrays of one shape that searches scan."""
-    return registry.stored(settings, Kept.COLUMN)
-
-
-def models() -> list[str]:
-    """The versions of the features that this code computes."""
-    return registry.versions(Settings())
-
-
 @dataclass(frozen=True, eq=False)
 class Computed:
     """Features, sorted by where they are stored."""

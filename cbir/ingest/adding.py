@@ -23,6 +23,7 @@ from cbir.ingest.selection import Again, Selection
 from cbir.ingest.task import CRASHED, Job, Result, analyse_frames, load
 from cbir.ingest.walk import Found, Skipped
 from cbir.methods import registry
+from cbir.methods.declarations import Kept
 from cbir.store import files, graph, slices, volume_building, writing
 from cbir.store.cache import Stale
 from cbir.store.store import Store
@@ -205,7 +206,7 @@ class _Run:
         """So that the next search, in whichever process, has nothing to fetch."""
         with contextlib.suppress(Stale):
             snapshot = self._store.cache.snapshot()
-            for name in analysis.columns(snapshot.settings):
+            for name in registry.stored(snapshot.settings, Kept.COLUMN):
                 snapshot.column(name)
 
     def _tell(self) -> None:

@@ -43,9 +43,6 @@ class Cost:
     skipped: list[Skipped] = field(default_factory=list)
 
 
-Estimate = Cost
-
-
 def estimate(selection: Selection, settings: Settings) -> Cost:
     cost, modalities, pixels = Cost(), Counter[str](), 0
     series: dict[Hashable, list[tuple[images.Header, Sequence[int]]]] = defaultdict(list)

@@ -90,9 +90,6 @@ def find_or_create(connection: Connection, settings: Settings) -> str:
     return archive["id"]
 
 
-adopt = find_or_create
-
-
 def _archives(connection: Connection) -> list[dict]:
     return [row[0] for row in connection.rows("MATCH (a:Archive) RETURN properties(a) LIMIT 2")]
 

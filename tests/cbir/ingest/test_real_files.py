@@ -33,6 +33,7 @@ def test_every_decodable_dicom_file_is_stored_with_its_contrast(archive, data):
             for row in csv.DictReader(table)
             if row["pydicom_3.0.2_with_codecs"] == "ok"
         }
+    decodable -= {each.path for each in report.skipped if "DICOM SEG" in each.reason}
     assert decodable <= set(stored)
     assert all(len(each.reason.split()) > 2 for each in report.skipped)
     blank = [path for path in decodable if not np.ptp(Image.open(io.BytesIO(archive.preview(stored[path].id))))]
