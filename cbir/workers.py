@@ -90,6 +90,7 @@ class Workers:
         self._threads = ThreadPoolExecutor(self.count, "cbir-worker")
         self._lock = threading.Lock()
         self._idle: list[_Worker] = []
+        self._warming: tuple[set[_Worker], threading.Event] = set(), threading.Event()
 
     def __enter__(self) -> Self:
         return self
@@ -98,7 +99,9 @@ class Workers:
         self.close()
 
     def close(self) -> None:
-        """End the idle processes now."""
+        """End the processes that have no job now."""
+        warming, self._warming = self._warming, (set(), threading.Event())
+        self._stop(*warming)
         with self._lock:
             idle, self._idle = self._idle, []
         for worker in idle:
@@ -107,7 +110,7 @@ class Workers:
     def warm(self, function: Callable[[], object]) -> None:
         """Start the workers that are missing, each with a call that loads what it will need, and do not wait."""
         for _ in range(self.count - len(self._idle)):
-            self._threads.submit(self._run, pickle.dumps((call, function)), set(), threading.Event(), fresh=True)
+            self._threads.submit(self._run, pickle.dumps((call, function)), *self._warming, fresh=True)
 
     def map(
         self,
@@ -145,10 +148,13 @@ class Workers:
         finally:
             for _, future in queue:
                 future.cancel()
-            with self._lock:
-                stopped.set()
-                for worker in busy:
-                    worker.process.kill()
+            self._stop(busy, stopped)
+
+    def _stop(self, busy: set[_Worker], stopped: threading.Event) -> None:
+        with self._lock:
+            stopped.set()
+            for worker in busy:
+                worker.process.kill()
 
     def _run(self, request: bytes, busy: set[_Worker], stopped: threading.Event, fresh: bool = False) -> Any:
         for attempt in range(_ATTEMPTS):

@@ -29,7 +29,8 @@ Scales = Mapping[str, "images.Scale | None"]
 def jobs(plans: Iterable[Plan], executor: Executor | None, given: Scales) -> Iterator[tuple[Plan, Job]]:
     """`given` are grey scales that are settled, by path."""
     waiting: dict[Hashable, list[Plan]] = {}
-    frames, folder, latest = 0, None, None
+    latest: Hashable = None
+    frames, folder = 0, None
     for plan in plans:
         path = plan.source.path
         if plan.header.frames == 1 and not any(places_of(plan.header)):
@@ -69,8 +70,12 @@ def _needs_scale(plans: list[Plan], given: Scales) -> bool:
 def _scales(
     series: list[list[tuple[str, "images.Header"]]], executor: Executor | None
 ) -> list[list["images.Scale | None"]]:
-    results = workers.shared().map(find_scales, series, executor, crashed=lambda files: [None] * len(files))
+    results = workers.shared().map(find_scales, series, executor, crashed=_no_scales)
     return [scales for _, scales in results]
+
+
+def _no_scales(files: Sequence[object]) -> list["images.Scale | None"]:
+    return [None] * len(files)
 
 
 def _slices(plans: list[Plan]) -> list[frozenset[int]]:

@@ -50,7 +50,7 @@ def _region_measures(
     """Positions are on the file's own grid."""
     import numpy as np
 
-    shown = regions.describe(grey)
+    shown: dict[str, Any] = regions.describe(grey)
     described = _measures(shown, values, regions)
     described["x"], described["y"] = turn.inverse.point((shown["x"], shown["y"]))
     corners = [turn.inverse.point((shown[x], shown[y])) for x, y in (("left", "top"), ("right", "bottom"))]

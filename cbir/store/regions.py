@@ -76,7 +76,7 @@ def properties(connection: Connection, owner_id: str) -> list[dict[str, Any]]:
 def _described(image: Any, packed: bytes, preview: bytes, values: bytes | None, *, settings: Settings) -> Nodes:
     """From what is stored of the image."""
     regions = hrag.Regions.from_bytes(packed)
-    grey = images.grey_of(preview, regions.shape)
+    grey = images.grey_of(preview, (regions.shape[0], regions.shape[1]))
     pixel_mm2 = image.get("spacing_x", 0) * image.get("spacing_y", 0)
     given = {
         "grey": grey,

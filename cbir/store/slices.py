@@ -50,8 +50,8 @@ class Slice:
         steps = np.array([place.across, place.down, place.through])
         across, down, through = steps * (self.sizes / np.linalg.norm(steps, axis=1))[:, None]
         origin = place.origin + place.index * (through - place.through)
-        vectors = {"across": across, "down": down, "through": through, "origin": origin}
-        return replace(place, measured=True, **{key: tuple(each.tolist()) for key, each in vectors.items()})
+        across, down, through, origin = (tuple(each.tolist()) for each in (across, down, through, origin))
+        return replace(place, measured=True, across=across, down=down, through=through, origin=origin)
 
     @property
     def folder(self) -> str:

@@ -88,12 +88,16 @@ def _analysed(
         partial(_analyse, settings=settings),
         jobs(),
         executor,
-        crashed=lambda job: [None] * len(job),
+        crashed=_failed,
         weight=lambda job: sum(len(packed.planes) for packed, _ in job),
     )
     with contextlib.closing(results):
         yield from ((sent.popleft(), analyses) for _, analyses in results)
     yield from ((step, []) for step in idle)
+
+
+def _failed(job: _Job) -> list[analysis.Analysis | None]:
+    return [None] * len(job)
 
 
 @one_thread()

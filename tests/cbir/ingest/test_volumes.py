@@ -110,6 +110,17 @@ def test_a_moved_volume_keeps_its_id_and_a_copy_is_another(archive, tmp_path):
     assert (moved.id, moved.path, copy.path) == (before.id, str(tmp_path / "b.nii"), str(tmp_path / "c.nii"))
 
 
+def test_a_table_gives_a_volume_the_spacing_that_its_file_lacks(archive, tmp_path):
+    np.save(tmp_path / "a.npy", STACK)
+    (tmp_path / "t.csv").write_text("path,spacing,slice_thickness\na.npy,2,5\n")
+    archive.add(tmp_path / "a.npy")
+    (before,) = archive.volumes()
+    archive.label(tmp_path / "t.csv")
+    (after,) = archive.volumes()
+    assert (before.spacing, after.id, sorted(after.spacing)) == (None, before.id, [2, 2, 5])
+    assert archive.regions(after.id)[0].volume_ml == pytest.approx(STACK.size * 20 / 1000)
+
+
 def test_time_points_are_volumes_and_localizers_repeats_and_loops_are_not(archive, tmp_path):
     scans.write_nifti(tmp_path / "dynamic.nii", np.stack([STACK, STACK + 9], axis=-1))
     scans.write_series(tmp_path / "mr", STACK)
