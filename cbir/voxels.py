@@ -115,7 +115,9 @@ class Voxels:
         """The share of each voxel that a `mask` on the file's grid fills."""
         stack = self.grid.turn.inverse.apply(np.asarray(mask))
         through, *in_plane = map(_weights, _file_cells(self.grid), self._cells)
-        planes = np.array([_resample(plane, in_plane) for plane in stack])
+        planes = np.zeros((len(stack), *map(len, in_plane)), np.float32)
+        for n in np.flatnonzero(stack.any(axis=(1, 2))):
+            planes[n] = _resample(stack[n], in_plane)
         return np.ascontiguousarray(self.turn.apply(_resample(planes, [through])))
 
     def to_file(self, mask: ArrayLike) -> NDArray[np.bool_]:
