@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from itertools import combinations
 
 import numpy as np
@@ -13,8 +14,8 @@ from cbir.structures.masks import Mask
 _SLOPES = np.tan(np.pi / 8 * np.arange(1, 4))
 """A border's crossings are counted along rows, along columns, and at about these slopes either way."""
 _LONGEST_STEP = 16
-_INSIDE = 0.95
-"""A structure is inside a larger one that encloses at least this share of it."""
+_INSIDE = 0.9
+"""A structure is inside another that encloses at least this share of it."""
 _PURITY = 8
 """How strongly a mean prefers the coarse pixels that lie wholly in the mask to those that its border crosses."""
 
@@ -82,17 +83,17 @@ def relations(masks: Mapping[str, Mask], axis: int | None) -> Iterator[tuple[str
     Holes count as inside, slice by slice across `axis`, so that a ventricle is inside its open cup of muscle.
     """
     sizes = {name: np.count_nonzero(mask.pixels) for name, mask in masks.items()}
-    filled: dict[str, Mask] = {}
+    filled = cache(lambda name: _filled(masks[name], axis))
     for small, large in combinations(sorted(masks, key=lambda name: (sizes[name], name)), 2):
         around = tuple(slice(side.start - 1, side.stop + 1) for side in masks[small].box)
         if any(a.stop <= b.start or b.stop <= a.start for a, b in zip(around, masks[large].box, strict=True)):
             continue
+        for inner, outer in (small, large), (large, small):  # A thin wall is smaller than what it holds.
+            enclosed = np.count_nonzero(masks[inner].pixels & filled(outer).within(masks[inner].box)) / sizes[inner]
+            if enclosed >= _INSIDE:
+                yield "INSIDE", inner, outer, enclosed
+                break
         own, other = masks[small].within(around), masks[large].within(around)
-        if large not in filled:
-            filled[large] = _filled(masks[large], axis)
-        enclosed = np.count_nonzero(own & filled[large].within(around)) / sizes[small]
-        if enclosed >= _INSIDE:
-            yield "INSIDE", small, large, enclosed
         if np.count_nonzero(own & other) < _INSIDE * sizes[small] and (share := _contact(own, other)):
             yield "TOUCHES", small, large, share
 

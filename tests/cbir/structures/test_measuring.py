@@ -79,6 +79,12 @@ def test_relations():
         ("INSIDE", "dot", "wall", 1),
         ("TOUCHES", "beside", "wall", 0.25),
     }
+    core = ellipse(50, 50, 0, (1, 1))
+    thin = {"core": Mask.of(core), "rim": Mask.of(ellipse(54, 54, 0, (1, 1)) & ~core)}
+    assert {each[:3] for each in measuring.relations(thin, None)} == {
+        ("INSIDE", "core", "rim"),
+        ("TOUCHES", "rim", "core"),
+    }
 
 
 @pytest.mark.parametrize(
