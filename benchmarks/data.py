@@ -1,14 +1,14 @@
-"""Where the evaluation images and their scoring rules are. They are not part of the project."""
+"""Where the public sets are. They are not part of the project: docs/reproducing.md says how to lay them out."""
 
+import importlib
 import os
-import runpy
 from pathlib import Path
-from types import SimpleNamespace
+from types import ModuleType
 
 SHARED = Path(os.environ.get("CBIR_SHARED", Path(__file__).parents[2] / "shared")).resolve()
 DATA = SHARED / "data"
 
 
-def script(name: str) -> SimpleNamespace:
-    """The functions of one of the scripts beside the images, such as `protocol`."""
-    return SimpleNamespace(**runpy.run_path(str(SHARED / "bench" / f"{name}.py")))
+def script(name: str) -> ModuleType:
+    """Another module of this package, such as `protocol`."""
+    return importlib.import_module(f"benchmarks.{name}")
