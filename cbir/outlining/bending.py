@@ -10,16 +10,16 @@ from cbir.outlining.kernels import Floats, Ints, Map
 
 _BLOCK = 4  # Cells that move together, along each side.
 _AROUND = 3.0  # The cells within which contrast is evened out.
-_FAINT = 0.01
-_TONE = 0.7  # The weight of grey beside that of edges.
-_SOFTNESS = 0.05
-_SMOOTH = 0.6
+_FAINT = 0.005
+_TONE = 1.0  # The weight of grey beside that of edges.
+_SOFTNESS = 0.025
+_SMOOTH = 0.45
 
 
 def describe(grey: Map, grid: Grid) -> Map:
     """Edges' directions, and grey less its surroundings, both with their local contrast evened out."""
     cells = grid.step[1:].min() / grid.step
-    smooth = blur(grey, 0.6 * cells)
+    smooth = blur(grey, 0.45 * cells)
     edges = np.concatenate([slope(smooth, axis) * np.float32(cells[axis]) for axis in np.flatnonzero(grid.live)])
     tone = smooth - blur(smooth, _AROUND * cells)
     power = np.concatenate([np.square(edges).sum(0, keepdims=True), np.square(tone)])
@@ -94,5 +94,7 @@ def straightened(bend: Field, weight: Field) -> Floats:
     centre, shift = weights @ points, weights @ shifts
     weighted = (points - centre).T * weights
     spread = weighted @ (points - centre)
-    linear = np.linalg.solve(spread + 0.01 * np.trace(spread) * np.eye(3), weighted @ shifts).T
+    linear = np.linalg.solve(
+        spread + 0.01 * (np.trace(spread) + bend.grid.step[1] ** 2) * np.eye(3), weighted @ shifts
+    ).T
     return affine_of(np.eye(3) + linear, shift - linear @ centre)

@@ -13,7 +13,7 @@ from cbir.outlining.kernels import Floats, Map
 SIDE = 256.0
 """Without millimetres, lengths are such that a picture or a slice has the area of a square of this side."""
 
-_THICK = 2.0  # Slices count as thick when they are this many times as far apart as their pixels.
+THICK = 2.0  # Slices count as thick when they are this many times as far apart as their pixels.
 _NO_SHIFTS = np.zeros((0, 0, 0, 0), np.float32)
 
 
@@ -33,9 +33,9 @@ class Grid:
     affine: Floats
 
     @classmethod
-    def over(cls, low: Floats, high: Floats, step: ArrayLike) -> "Grid":
+    def over(cls, low: Floats, high: Floats, step: ArrayLike, flat: bool, odd: bool = False) -> "Grid":
         """Cells of exactly this size, centred on a box that they about fill."""
-        shape = np.maximum(np.rint((high - low) / step), (1, 2, 2)).astype(int)
+        shape = np.maximum(np.rint((high - low) / step), (2 - flat, 2, 2)).astype(int) | odd
         steps = np.ones(3) * step
         return cls(tuple(shape.tolist()), affine_of(np.diag(steps), (low + high - (shape - 1) * steps) / 2))
 
@@ -105,14 +105,15 @@ def _halved(field: Field) -> Field:
 class Layout:
     """How a scan's arrays are laid out here: with three axes, of which the thickest is first, and centred in space."""
 
-    def __init__(self, scan: Scan) -> None:
+    def __init__(self, scan: Scan, first: int | None = None) -> None:
         self.shape = np.shape(scan.grey)
         self.flat = len(self.shape) == 2 or 1 in self.shape
         shape = np.array((1, *self.shape)[-3:])
         step = np.array((1.0, *(np.ones(3) if scan.spacing is None else scan.spacing))[-3:])
         thickest = int(shape.argmin() if self.flat else step.argmax())
-        self.first = thickest if self.flat or step[thickest] >= _THICK * step.min() else 0
-        self._order = np.roll(np.arange(3), -self.first)
+        if first is None:
+            first = thickest if self.flat or step[thickest] >= THICK * step.min() else 0
+        self._order = np.roll(np.arange(3), -first)
         shape, step = shape[self._order], step[self._order]
         if self.flat or scan.spacing is None:
             step *= SIDE / np.sqrt(np.prod((shape * step)[1:]))
@@ -120,11 +121,26 @@ class Layout:
             step[0] = 1
         self.grid = Grid(tuple(shape.tolist()), affine_of(np.diag(step), (1 - shape) * step / 2))
 
+    def places(self) -> Floats:
+        """The affine map from the scan's own indices to space."""
+        return self.grid.affine @ np.eye(4)[[*self._order, 3]]
+
     def inward(self, array: NDArray) -> NDArray:
         return array.reshape((1, *self.shape)[-3:]).transpose(self._order)
 
     def outward(self, array: NDArray) -> NDArray:
         return array.transpose(np.argsort(self._order)).reshape(self.shape)
+
+    def soft(self, chances: Field) -> Map:
+        """One structure's chances as an array like the scan's. Only the part around it takes up memory."""
+        soft, likely = np.zeros(self.grid.shape, np.float32), chances.values[0] > 0.25
+        if likely.any():
+            first, last = bounds(likely)
+            around = chances.grid.part(first - 1, last - first + 2)
+            corners = apply(self.grid.inverse, around.corners())
+            start, end = np.clip([np.floor(corners.min(0)), np.ceil(corners.max(0)) + 1], 0, soft.shape).astype(int)
+            soft[window(start, end)] = chances.on(self.grid.part(start, end - start))[0]
+        return self.outward(soft)
 
     def grey(self, scan: Scan) -> Pyramid:
         """The scan's values, with all but the extremes between 0 and 1."""
@@ -195,6 +211,10 @@ def depth(mask: NDArray[np.bool_], step: Floats, reach: float) -> Map:
 def slope(values: Map, axis: int) -> Map:
     """Central differences along one of the last three axes."""
     return _slid(values, axis, np.array([-0.5, 0, 0.5]), False)
+
+
+def logistic(odds: Map) -> Map:
+    return 0.5 + 0.5 * np.tanh(0.5 * odds)
 
 
 def dice(a: NDArray, b: NDArray) -> float:

@@ -185,3 +185,22 @@ def gather(maps: Map, points: Ints, frames: Map, taps: Map, out: Map) -> None:
             top = values[c] + fx[t] * (values[c + one] - values[c])
             low = values[c + down] + fx[t] * (values[c + down + one] - values[c + down])
             out[n, t] = top + fy[t] * (low - top)
+
+
+@vector_kernel
+def activate(values: Map, bias: Map, floor: np.float32) -> None:
+    """Add `bias` to each row, and raise what is under `floor` to it."""
+    for row in range(len(values)):
+        for i in range(len(bias)):
+            value = values[row, i] + bias[i]
+            values[row, i] = value if value > floor else floor
+
+
+@vector_kernel
+def descend(values: Map, slopes: Map, speed: Map, power: Map, rate: float, decay: float) -> None:
+    """One step of AdamW. The tiny terms keep denormal numbers, which are slow, out of unused weights."""
+    step, kept, tiny = np.float32(rate), np.float32(1 - decay), np.float32(1e-14)
+    for i in range(len(values)):
+        speed[i] += np.float32(0.1) * (slopes[i] + tiny - speed[i])
+        power[i] += np.float32(0.01) * (slopes[i] * slopes[i] + tiny - power[i])
+        values[i] = kept * values[i] - step * speed[i] / np.sqrt(power[i])

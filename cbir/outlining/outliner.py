@@ -1,15 +1,19 @@
 """Learning structures from a few outlined scans, and outlining them in others."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
-from cbir.outlining.atlas import Atlas, Example
-from cbir.outlining.grids import Field, Layout, Scan, dice
+from cbir.outlining.examples import Example
+from cbir.outlining.frames import Frame
+from cbir.outlining.grids import Layout, Scan
+from cbir.outlining.groups import Scattered, Shaped, learn_group
 from cbir.outlining.kernels import Map
-from cbir.outlining.placing import Placer
+from cbir.outlining.kinds import Kind
+from cbir.threads import one_thread
+
+_ROAMING = 1.1  # A structure that strays by more of its own radii is looked for apart from the others.
 
 
 class Outline(NamedTuple):
@@ -22,37 +26,49 @@ class Outline(NamedTuple):
 class Outliner:
     """What `learn` gives. It can be pickled."""
 
-    def __init__(self, placers: Sequence[Placer]) -> None:
-        self._placers = placers
-        self.names = sorted({name for placer in placers for name in placer.atlas.names})
+    def __init__(self, groups: Sequence[Shaped | Scattered]) -> None:
+        self._groups = groups
+        self.names = sorted({name for group in groups for name in group.names})
 
     def outline(self, scan: Scan) -> dict[str, Outline]:
-        """The structures that are in a scan."""
-        layout, found = Layout(scan), {}
-        grey = layout.grey(scan)
-        for placer in self._placers:
-            atlas = placer.atlas
-            if atlas.flat == layout.flat:
-                pose = placer.place(grey)
-                vote = atlas.vote(grey, pose)
-                softs = Field(vote.shares, atlas.grids[-1].moved(pose)).on(layout.grid)
-                for name, soft, share in zip(atlas.names, softs, vote.shares, strict=True):
-                    if soft.max() > 0.5 and vote.fit > 0.25:
-                        found[name] = Outline(layout.outward(soft), dice(share, share > 0.5))
-        return found
+        """The structures that are in a scan. Pictures are outlined from pictures, and volumes from volumes."""
+        layout, outlines = Layout(scan), {}
+        with one_thread():
+            grey = layout.grey(scan)
+            kind = Kind.of(grey)
+            for group in self._groups:
+                for name, chances, confidence in group.outline(grey, kind) if group.flat == layout.flat else ():
+                    if (soft := layout.soft(chances)).max() > 0.5:
+                        outlines[name] = Outline(soft, confidence)
+        return outlines
 
 
 def learn(scans: Sequence[Scan], masks: Sequence[Mapping[str, NDArray]]) -> Outliner:
-    """Learn from one dict of masks for each scan. An empty mask declares absence, and a missing name says nothing."""
-    examples = [Example(scan, drawn) for scan, drawn in zip(scans, masks, strict=True)]
-    placers = []
-    for flat in True, False:
-        alike = [example for example in examples if example.layout.flat == flat]
-        left = {name for example in alike for name in example.masks}
-        while left:
-            alike.sort(key=lambda example: -len(left & set(example.masks)))
-            names = sorted(left & set(alike[0].masks))
-            members = [example for example in alike if set(names) & set(example.masks)]
-            placers.append(Placer(Atlas(members, names), members))
-            left -= set(names)
-    return Outliner(placers)
+    """Learn from one dict of masks for each scan, on its grid, as booleans or shares from 0 to 1.
+
+    An empty mask declares that a structure is absent, and a missing name says nothing. Give the best examples first.
+    The same examples always give the same outliner.
+    """
+    with one_thread():
+        examples = [Example(scan, drawn) for scan, drawn in zip(scans, masks, strict=True)]
+        kinds = ([example for example in examples if example.layout.flat == flat] for flat in (True, False))
+        return Outliner([group for alike in kinds for group in _groups(alike)])
+
+
+def _groups(examples: Sequence[Example]) -> Iterator[Shaped | Scattered]:
+    """Each group has the names of the example that outlines most, less those that roam."""
+    left = {name for example in examples for name in example.masks}
+    while left:
+        ordered = sorted(examples, key=lambda example: -len(left & set(example.masks)))
+        names = sorted(left & set(ordered[0].masks))
+        largest = max(names, key=ordered[0].sizes.__getitem__)
+        while True:
+            members = [example for example in ordered if not example.masks.keys().isdisjoint(names)]
+            frame = Frame.around(members, names)
+            strays = frame.roaming(members)
+            if not (roaming := [name for name in names if strays[name] > _ROAMING and name != largest]):
+                break
+            names = [name for name in names if name not in roaming]
+        without = [example for example in examples if example not in members and example.absent & set(names)]
+        yield learn_group(members, frame, without)
+        left -= set(names)

@@ -1,96 +1,156 @@
 """Finding where an atlas lies in a scan: at which place, angle and size."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy import ndimage
 
-from cbir.outlining.atlas import Atlas, Example, angle_of, scale_of
-from cbir.outlining.bending import describe, straightened
-from cbir.outlining.grids import Field, Grid, Pyramid, affine_of, turn
+from cbir.outlining.atlas import Atlas
+from cbir.outlining.bending import describe, likeness, straightened
+from cbir.outlining.examples import Example, angle_of, between, scale_of
+from cbir.outlining.frames import COARSE, FINE, MIDDLE, SCANNING
+from cbir.outlining.grids import Field, Grid, Pyramid, affine_of, apply, blur, turn
 from cbir.outlining.kernels import Floats, Map
 
 _ANGLES = np.radians([0, -15, 15, -30, 30, -50, 50, -70, 70, -90, 90, -112, 112, -135, 135, 180])
 _SCALE_STEP = 0.17
-_MOST_CELLS = {True: 8_000, False: 150_000}
-_TRIED = 6
-_PRIOR = 0.03
+_MOST_CELLS = {True: 4_500, False: 40_000}
+_LARGEST = 8
+_TRIED, _JUDGED, _BLOBS = 9, 4, 2
+_ADJUSTING = ((COARSE, 4, 1.0),)
+_JUDGING = ((MIDDLE, 4, 0.3),)
+_ROAM, _GROW, _TILT = 0.1, 0.22, 0.4  # The least spread of place (as a share of the scan), log size and angle.
+# Beside a correlation, what it costs for a pose to be moved, turned and scaled: in sliding, and in judging.
+_SLID, _JUDGED_COSTS = (0.065, 0.04, 0.08), (0.11, 0.02, 0.02)
+_SHRUNK, _SQUASHED, _CONTRAST = 0.075, 0.2, 0.35  # A small part of a scan is smooth, so it fits anything too well.
+_SPOTTED, _ROUGH = 0.14, 0.25
+
+
+class Placement(NamedTuple):
+    pose: Floats
+    """From the frame to the scan."""
+    merit: float
+    """The scan's correlation with the examples' bent mean, less what is implausible about the pose."""
 
 
 class Placer:
     """Slides the examples' mean look over a scan. Place, angle and size count as far as the examples agree on them."""
 
     def __init__(self, atlas: Atlas, examples: Sequence[Example]) -> None:
-        self.atlas = atlas
-        poses = [member.pose for member in atlas.members]
-        places = np.array([pose[:3, 3] for pose in poses])
+        self._atlas, frame = atlas, atlas.frame
+        pairs = list(zip(examples, frame.poses, strict=False))
+        places = np.array([pose[:3, 3] for pose in frame.poses])
         extent = np.median([np.ptp(example.layout.grid.corners(), axis=0) for example in examples], 0)
-        self.centre = places.mean(0)
-        self.spread = np.sqrt(places.var(0) + (0.1 * extent) ** 2 * (1 + 2 / len(poses)))
-        self.angles = np.array([angle_of(pose) for pose in poses])
-        self.scale_spread = float(np.hypot(np.log([scale_of(pose) for pose in poses]).std(), 0.22))
-        grid = atlas.grids[0]
-        half = np.abs(grid.corners()).max(0)
-        half[1:] = 0.9 * half[1:].max()
-        self.window = Grid.over(-half, half, grid.step)
+        self._centre = places.mean(0)
+        self._spread = np.sqrt(2 * places.var(0) + (_ROAM * extent) ** 2 * (0.5 + 2.5 / len(places)))
+        self._angles = np.array([angle_of(pose) for pose in frame.poses])
+        self._scale_spread = float(np.hypot(np.log([scale_of(pose) for pose in frame.poses]).std(), _GROW))
+        self._contrast = np.mean([self._contrast_of(e.grey.on(frame.grids[COARSE].moved(p))) for e, p in pairs])
+        self._masks = Field(atlas.mean.masks(), frame.grids[FINE]).on(frame.grids[COARSE])
+        grid = frame.grids[SCANNING]
+        half, step = np.abs(grid.corners()).max(0), grid.step
+        half[1:] = 0.85 * half[1:].max()
+        while np.maximum(extent / step, 1).prod() > _MOST_CELLS[frame.flat]:
+            step = np.maximum(step, 1.05 * step[1] * grid.live)
+        self._window = Grid.over(-half, half, step, frame.flat, odd=True)
         templates = []
         for angle in _ANGLES:
-            back = self.window.moved(affine_of(turn(-angle)))
-            looks = [describe(e.grey.on(back.moved(p)), self.window) for e, p in zip(examples, poses, strict=True)]
-            look, weight = np.mean(looks, 0), Field(atlas.weights[0], grid).on(back) - np.float32(0.05)
+            back = self._window.moved(affine_of(turn(-angle)))
+            look = np.mean([describe(e.grey.on(back.moved(p)), self._window) for e, p in pairs], 0)
+            weight = Field(frame.weights[SCANNING], grid).on(back)
             templates.append(look * weight / np.sqrt((weight * look**2).sum() * weight.sum() + 1e-9))
-        self.templates = np.ascontiguousarray(np.transpose(templates, (2, 3, 4, 1, 0)))
+        self._templates = np.ascontiguousarray(np.transpose(templates, (2, 3, 4, 1, 0)))
 
-    def surprise(self, place: Floats, angle: Floats | float, scale: float) -> Floats:
+    def can_search(self, grey: Pyramid) -> bool:
+        """Not if a volume is many times as large as the examples."""
+        cells = np.maximum(grey.grid.step * grey.grid.shape / self._window.step, 1).prod()
+        return bool(cells <= _LARGEST * _MOST_CELLS[self._atlas.frame.flat])
+
+    def place(self, grey: Pyramid, spots: Field) -> Placement:
+        """Adjust the likely poses, and take the one that fits best when bent. `spots` are the structures' chances."""
+        atlas, frame, rough = self._atlas, self._atlas.frame, []
+        for pose in [*self._slide(grey), *self._blobs(spots)]:
+            pose, fit = adjust(atlas, grey, pose)
+            rough.append(Placement(pose, fit + self._plausibility(grey, spots, pose)))
+        judged, own = [], atlas.mean.look(MIDDLE)
+        for first in sorted(rough, key=lambda placement: -placement.merit)[:_JUDGED]:
+            pose, coarse = adjust(atlas, grey, first.pose)
+            look = frame.look(grey, pose, MIDDLE)
+            bend = frame.bend({MIDDLE: look}, {MIDDLE: own}, _JUDGING)
+            fit = likeness(look, frame.bent(own, MIDDLE, bend), frame.weights[MIDDLE] ** 2)
+            merit = fit + _ROUGH * (coarse - fit) + self._plausibility(grey, spots, pose)
+            judged.append(Placement(pose, merit))
+        return max(judged, key=lambda placement: placement.merit)
+
+    def _surprise(self, place: Floats, angle: Floats | float, scale: float, costs: Sequence[float]) -> Floats:
         """What a pose costs for being unlike the examples'. Heavy tails let a good match win anywhere."""
-        moved = np.square((place - self.centre) / self.spread).sum(-1)
-        turned = np.abs(np.angle(np.exp(1j * np.subtract.outer(angle, self.angles)))).min(-1)
-        cost = np.add.outer(1.5 * np.log1p(moved / 3), np.log1p((turned / 0.4) ** 2))
-        return _PRIOR * (cost + 0.5 * (np.log(scale) / self.scale_spread) ** 2)
+        moved = np.log1p(np.square((place - self._centre) / self._spread).sum(-1) / 3)
+        turned = np.log1p((between(angle, self._angles).min(-1) / _TILT) ** 2)
+        scaled = np.log1p((np.log(scale) / self._scale_spread) ** 2 / 2)
+        return np.add.outer(np.float32(costs[0] * moved + costs[2] * scaled), np.float32(costs[1] * turned))
 
-    def candidates(self, grey: Pyramid) -> list[Floats]:
-        """The best poses that differ from each other."""
-        corners, found = grey.grid.corners(), []
-        count = int(min(2.6 * self.scale_spread, 1.1) / _SCALE_STEP) if self.atlas.flat else 2
+    def _contrast_of(self, values: Map) -> float:
+        return float(np.log(np.cov(values.ravel(), aweights=self._atlas.frame.weights[COARSE].ravel()) + 1e-5) / 2)
+
+    def _plausibility(self, grey: Pyramid, spots: Field, pose: Floats) -> float:
+        frame = self._atlas.frame
+        grid, weight = frame.grids[COARSE].moved(pose), frame.weights[COARSE]
+        both = np.stack([spots.on(grid), self._masks])
+        both -= (both * weight).sum((2, 3, 4), keepdims=True) / weight.sum()
+        contrast = min((self._contrast_of(grey.on(grid)) - self._contrast) ** 2, 1)
+        surprise = self._surprise(pose[:3, 3], angle_of(pose), scale_of(pose), _JUDGED_COSTS)
+        long, short = np.log(np.linalg.svd(pose[1:3, 1:3], compute_uv=False) + 1e-9)
+        surprise += _SQUASHED * (long - short) - _SHRUNK * min((long + short) / 2, 0)
+        return float(_SPOTTED * likeness(both[0], both[1], weight) - _CONTRAST * contrast - surprise)
+
+    def _sizes(self, scale: float) -> Floats:
+        """A stack of thick slices keeps its height."""
+        thick = self._atlas.frame.flat or self._window.step[0] > 1.2 * self._window.step[1]
+        return np.array([1 if thick else scale, scale, scale])
+
+    def _slide(self, grey: Pyramid) -> list[Floats]:
+        """The poses that correlate best and differ from each other."""
+        corners, frame, found = grey.grid.corners(), self._atlas.frame, []
+        count = int(min(3 * self._scale_spread, 1.1) / _SCALE_STEP) if frame.flat else 2
         for scale in np.exp(_SCALE_STEP * np.arange(-count, count + 1)):
-            sizes = np.array(
-                [1 if self.atlas.flat or self.window.step[0] > 1.2 * self.window.step[1] else scale, scale, scale]
-            )
-            grid = Grid.over(corners.min(0), corners.max(0), self.window.step * sizes)
-            scores = _correlate(describe(grey.on(grid), grid), self.templates)
+            grid = Grid.over(corners.min(0), corners.max(0), self._window.step * self._sizes(scale), frame.flat)
             places = grid.points()
-            scores -= self.surprise(places, _ANGLES, scale)
-            best = scores.max(1)
-            for n in np.argsort(-best)[:24]:
-                found.append((best[n], places[n], _ANGLES[scores[n].argmax()], sizes))
-        found.sort(key=lambda entry: -entry[0])
-        kept: list[tuple[Floats, float, Floats]] = []
-        for _, place, angle, sizes in found:
-            if all(
-                np.linalg.norm(place - p) / (0.2 * self.atlas.side * s[1])
-                + abs(angle - a) / 0.9
-                + abs(np.log(sizes[1] / s[1])) / 0.4
-                > 1
-                for p, a, s in kept
-            ):
-                kept.append((place, angle, sizes))
-                if len(kept) == _TRIED:
-                    break
-        return [affine_of(turn(angle) * sizes, place) for place, angle, sizes in kept]
+            scores = _correlate(describe(grey.on(grid), grid), self._templates)
+            scores -= self._surprise(places, _ANGLES, scale, _SLID)
+            best = np.argsort(-scores.max(1))[:24]
+            turns = _ANGLES[scores[best].argmax(1)]
+            found.append(np.c_[scores[best].max(1), places[best], turns, np.full(len(best), scale)])
+        left, poses = np.concatenate(found), []
+        while len(left) and len(poses) < _TRIED:
+            _, *place, angle, scale = left[left[:, 0].argmax()]
+            poses.append(affine_of(turn(angle) * self._sizes(scale), place))
+            apart = np.linalg.norm(left[:, 1:4] - place, axis=1) / (0.2 * frame.side * scale)
+            left = left[apart + between(angle, left[:, 4]) / 0.9 + np.abs(np.log(left[:, 5] / scale)) / 0.4 > 1]
+        return poses
 
-    def place(self, grey: Pyramid) -> Floats:
-        """The candidate that fits best once it is adjusted and bent."""
-        judged = []
-        for pose in self.candidates(grey):
-            pose, fit = adjust(self.atlas, grey, adjust(self.atlas, grey, pose)[0])
-            judged.append((fit - self.surprise(pose[:3, 3], angle_of(pose), scale_of(pose)), pose))
-        return max(judged, key=lambda entry: entry[0])[1]
+    def _blobs(self, spots: Field) -> list[Floats]:
+        """The poses that cover the surest spots."""
+        frame, chances = self._atlas.frame, blur(spots.values.max(0), spots.grid.step[1] / spots.grid.step)
+        labels, count = ndimage.label(chances > 0.5 * chances.max())
+        grid, usual, poses = frame.grids[COARSE], self._masks.max(0), []
+        middle = usual.ravel() @ grid.points() / (usual.sum() + 1e-9)
+        for n in np.argsort(-np.bincount(labels.ravel(), chances.ravel() ** 4, count + 1)[1:])[:_BLOBS]:
+            points = apply(spots.grid.affine, np.argwhere(labels == n + 1))
+            ratio = len(points) * spots.grid.step.prod() / (usual.sum() * grid.step.prod() + 1e-9)
+            sizes = np.clip(ratio ** (1 / grid.live.sum()), 0.3, 3) ** grid.live
+            poses.append(affine_of(np.diag(sizes), points.mean(0) - sizes * middle))
+        return poses
 
 
 def adjust(atlas: Atlas, grey: Pyramid, pose: Floats) -> tuple[Floats, float]:
     """Improve a pose by the affine part of a bend, and say how well the bent atlas fitted."""
-    bend, fit = atlas.bend(atlas.look(grey, pose, 1), atlas.mean_looks[1], 1)
-    return pose @ np.linalg.inv(straightened(bend, Field(atlas.weights[1], atlas.grids[1]))), fit
+    frame, weight = atlas.frame, atlas.frame.weights[COARSE]
+    look, own = frame.look(grey, pose, COARSE), atlas.mean.look(COARSE)
+    bend = frame.bend({COARSE: look}, {COARSE: own}, _ADJUSTING)
+    fit = likeness(look, frame.bent(own, COARSE, bend), weight)
+    return pose @ np.linalg.inv(straightened(bend, Field(weight, frame.grids[COARSE]))), fit
 
 
 def _correlate(look: Map, templates: Map) -> Map:

@@ -1,0 +1,135 @@
+"""Structures that are learned and outlined together: those that keep a shape, and those that lie scattered."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cbir.outlining.atlas import Atlas, Vote
+from cbir.outlining.borders import Borders, Patch
+from cbir.outlining.examples import Example, scale_of
+from cbir.outlining.frames import COARSE, FINE, MIDDLE, Frame
+from cbir.outlining.grids import Field, Pyramid, blur, depth, dice, logistic
+from cbir.outlining.judging import Gate, Signs
+from cbir.outlining.kinds import Kind
+from cbir.outlining.placing import Placer
+from cbir.outlining.shaping import Habits
+from cbir.outlining.spotting import Spotter
+
+_MOST_MEMBERS = {True: 32, False: 12}
+_MOST_LEFT_OUT = {True: 12, False: 5}
+_VOTE = 0.4  # The weight of the vote's log-odds beside the network's.
+_UNTRIED = 0.8  # The Dice to expect of a lone example.
+_SPOTTED = 0.4  # What the spotter must make of a structure that may be absent.
+_SHAPELESS = 0.45  # If the examples outline each other no better than this, they have no shape in common.
+
+
+class Found(NamedTuple):
+    name: str
+    chances: Field
+    confidence: float
+
+
+def learn_group(examples: Sequence[Example], frame: Frame, without: Sequence[Example]) -> "Shaped | Scattered":
+    """`without` are scans in which some of the frame's structures are declared absent, and none is outlined."""
+    atlas = Atlas(examples[: _MOST_MEMBERS[frame.flat]], frame)
+    count = min(len(examples), _MOST_LEFT_OUT[frame.flat]) if len(examples) > 1 else 0
+    votes = [atlas.vote(examples[n].grey, frame.poses[n], n) for n in range(count)]
+    scores = [
+        dice(share > 0.5, mask > 0.5)
+        for vote, member in zip(votes, atlas.members, strict=False)
+        for share, mask in zip(vote.shares[member.speaks], member.masks()[member.speaks], strict=True)
+        if share.any()
+    ]
+    habits, usual = Habits(atlas.members), float(np.mean(scores or [_UNTRIED]))
+    if usual < _SHAPELESS and habits.parts.min() > 1:
+        return Scattered(examples, frame.names, without)
+    group = Shaped(examples, atlas, votes, habits, without)
+    group.heed([example for example in (*without, *examples) if example.absent & set(frame.names)], usual)
+    return group
+
+
+class Shaped:
+    """Placed, bent, voted on and then corrected at the border."""
+
+    def __init__(
+        self, examples: Sequence[Example], atlas: Atlas, votes: list[Vote], habits: Habits, without: Sequence[Example]
+    ) -> None:
+        frame, weight = atlas.frame, atlas.frame.weights[MIDDLE][0] ** 2
+        self.names, self.flat, self._atlas, self._habits = frame.names, frame.flat, atlas, habits
+        merit = float(np.mean([np.average(vote.agreement, weights=weight) for vote in votes] or [1]))
+        own = examples[0].layout.grid
+        share = frame.side / np.sqrt((own.step * own.shape)[1:].prod())
+        self._gate = Gate([Kind.of(example.grey) for example in examples], merit, share, self.flat)
+        self._placer = Placer(atlas, examples[: len(atlas.members)])
+        scales = [*map(scale_of, frame.poses), *[1.0] * len(without)]
+        self._spotter = Spotter([*examples, *without], self.names, frame.grids[COARSE].step, scales, final=False)
+        self._borders = Borders(frame, examples, votes)
+        self._floors: dict[str, float] = {}
+        atlas.straight = []  # Only leaving out needs them, and every job carries the atlas.
+
+    def heed(self, lacking: Sequence[Example], usual: float) -> None:
+        """Where a structure may be absent, ask for a confidence between that of false outlines and the `usual` Dice."""
+        false: dict[str, float] = {}
+        for example in lacking[: _MOST_LEFT_OUT[self.flat] // 2]:
+            for name, _, confidence in self.outline(example.grey, Kind.of(example.grey)):
+                if name in example.absent:
+                    false[name] = max(false.get(name, 0), confidence)
+        for name in {name for example in lacking for name in example.absent}:
+            self._floors[name] = min((false.get(name, 0) + usual) / 2, usual - 0.1)
+
+    def outline(self, grey: Pyramid, kind: Kind) -> list[Found]:
+        if not (self._placer.can_search(grey) and self._gate.admits(kind)):
+            return []
+        frame, spots = self._atlas.frame, self._spotter.spot(grey)
+        pose, merit = self._placer.place(grey, spots)
+        if not self._gate.admits(kind, merit):
+            return []
+        vote, patch = self._atlas.vote(grey, pose), Patch(frame, grey, pose)
+        shares = Field(vote.shares, frame.grids[FINE].moved(pose)).on(patch.grid)
+        prior = _VOTE * np.log((shares + 0.03) / (1.03 - shares))
+        first = logistic(self._habits.impose(self._borders.odds(patch, shares) + prior))
+        odds = self._borders.odds(patch, first)
+        chances, middle = logistic(self._habits.impose(odds + prior)), frame.grids[MIDDLE].moved(pose)
+        masks, spotted, found = Field(chances, patch.grid).on(middle), spots.on(middle), []
+        for n, name in enumerate(self.names):
+            if (mask := chances[n] > 0.5).any():
+                near = blur(masks[n], 2 * middle.step[1] / middle.step)
+                signs = Signs(
+                    sharp=dice(logistic(odds[n]) * (odds[n] > -4), mask),
+                    steady=dice(first[n] > 0.5, mask),
+                    alike=float(np.average(vote.agreement, weights=near * (1 - near) + 1e-9)),
+                    spotted=float(np.average(spotted[n], weights=masks[n] + 1e-9)),
+                    merit=merit,
+                )
+                confidence = signs.confidence()
+                if name not in self._floors or (confidence > self._floors[name] and signs.spotted > _SPOTTED):
+                    found.append(Found(name, Field(chances[n : n + 1], patch.grid), confidence))
+        return found
+
+
+class Scattered:
+    """Many parts with no common layout, such as vessels or spots: each point is judged by its surroundings alone."""
+
+    def __init__(self, examples: Sequence[Example], names: Sequence[str], without: Sequence[Example]) -> None:
+        self.names, self.flat = list(names), examples[0].layout.flat
+        self._gate = Gate([Kind.of(example.grey) for example in examples], 1, 0, self.flat)
+        native = np.median([example.layout.grid.step for example in examples], 0)
+        depths = []
+        for example in examples[:5]:
+            for mask in example.masks.values():
+                inside = mask.on(mask.grid)[0] > 0.5
+                depths.append(depth(inside, mask.grid.step, 20 * native[1])[inside].mean())
+        cell = max(native[1], float(np.median(depths)) / 2)
+        scans = [*examples, *without]
+        self._spotter = Spotter(scans, names, np.maximum(native, cell), [1.0] * len(scans), final=True)
+
+    def outline(self, grey: Pyramid, kind: Kind) -> list[Found]:
+        if not self._gate.admits(kind):
+            return []
+        spots = self._spotter.spot(grey)
+        chances = blur(spots.values, 0.7 * spots.grid.step[1] / spots.grid.step)
+        return [
+            Found(name, Field(own[None], spots.grid), dice(own, own > 0.5))
+            for name, own in zip(self.names, chances, strict=True)
+        ]
