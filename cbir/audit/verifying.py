@@ -20,6 +20,8 @@ _MARGIN = 2.0
 _LEAST_OVERLAP, _LEAST_OF_OTHER = 0.55, 0.4
 """The share of one picture that the other must cover, and the share of the other."""
 _MOST_UNEXPLAINED, _MOST_WORST = 0.04, 3.0
+_STRETCH, _STRETCHED = (1.025, 1.15), 2.5
+"""A slight stretch is how a second exposure of one limb fits the first, so a difference then counts this many times."""
 _WORTH_CARE = 4
 """A difference below this may come of rough decoding, and is measured again."""
 _SMALL_SUBJECT = 0.35
@@ -32,19 +34,19 @@ class Preview:
     def __init__(self, jpeg: bytes, subject: Frame) -> None:
         self.subject, self._jpeg = subject, jpeg
         self._opened: Image.Image | None = Image.open(io.BytesIO(jpeg))
-        self._size = self._opened.size
+        self.size = self._opened.size
         self._squares: dict[tuple[Frame, bool], NDArray[np.uint8]] = {}
 
     def side(self, frame: Frame) -> float:
         """How many of the preview's pixels a frame spans, as the side of a square."""
-        return math.sqrt(math.prod(self._size) * _area(frame))
+        return math.sqrt(math.prod(self.size) * _area(frame))
 
     def square(self, frame: Frame, carefully: bool) -> alignment.Floats:
         """Unless `carefully`, the decoder shrinks it most of the way, which is quick and a little rough."""
         if (frame, carefully) not in self._squares:
             picture, self._opened = self._opened or Image.open(io.BytesIO(self._jpeg)), None
             if not carefully:
-                picture.draft("L", tuple(math.ceil(each * 0.8 * _SIDE / self.side(frame)) for each in self._size))
+                picture.draft("L", tuple(math.ceil(each * 0.8 * _SIDE / self.side(frame)) for each in self.size))
             box = tuple(np.multiply(frame, picture.size * 2).tolist())
             square = picture.convert("L").resize((_SIDE, _SIDE), Image.Resampling.BILINEAR, box)
             self._squares[frame, carefully] = np.asarray(square)
@@ -82,7 +84,9 @@ def _compare(first: Preview, second: Preview, ours: Frame, theirs: Frame, matrix
         a, b = first.square(ours, True), second.square(theirs, True)
         alignment.refine(a, b, warp, _MARGIN)
         fit = alignment.judge(a, b, warp, 2 * _MARGIN)
-    return _excess(fit), _from(theirs) @ np.vstack([warp, [0, 0, 1]]) @ _to(ours)
+    matrix = _from(theirs) @ np.vstack([warp, [0, 0, 1]]) @ _to(ours)
+    longer, shorter = np.linalg.svd(matrix[:2, :2] * np.divide.outer(second.size, first.size), compute_uv=False)
+    return _excess(fit) * (_STRETCHED if _STRETCH[0] < longer / shorter < _STRETCH[1] else 1), matrix
 
 
 def _excess(fit: NDArray[np.float64]) -> float:

@@ -68,3 +68,9 @@ def test_neighbours_in_a_large_set_are_nearly_the_exact_ones():
     places, _ = Neighbours(vectors).others(vectors[queries], 5, [(families[queries], families)])
     cosines = np.where(families[queries, None] == families, -1, vectors[queries] @ vectors.T)
     assert (places == np.argsort(-cosines, axis=1)[:, :5]).mean() > 0.98
+
+
+def test_a_second_exposure_is_no_copy_but_a_squashed_picture_is(data):
+    first, second = (Image.open(data / f"radiographs/images/IMG000{n}.jpg").convert("L") for n in (1364, 1365))
+    first, second = (image.point(lambda level: 255 * (level / 255) ** 1.5) for image in (first, second))
+    assert grouped([first, second, first.resize((400, 300))]) == [[0, 2]]
