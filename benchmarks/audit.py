@@ -65,11 +65,13 @@ class Described:
     signature: np.ndarray
     thumbnail: np.ndarray
     preview: bytes
+    span: float
 
 
 def describe(image: Image.Image | images.Picture) -> Described:
     picture = image if isinstance(image, images.Picture) else images.from_array(np.asarray(image.convert("L")))
-    return Described(picture.grey, whole.describe(picture.grey), whole.thumbnail(picture.grey), picture.preview())
+    grey, span = picture.grey, thumbnails.value_span(picture.values)[0]
+    return Described(grey, whole.describe(grey), thumbnails.thumbnail(grey), picture.preview(), span)
 
 
 def groups(found: Sequence[Described], series=None, volumes=None, digests=None) -> list[np.ndarray]:
@@ -146,6 +148,7 @@ def measure_outliers(random: Random) -> None:
             flagged = outliers.find(
                 np.array([each.signature for each in found]),
                 thumbnails.unpack(np.array([each.thumbnail for each in found])).whole,
+                np.array([each.span for each in found]),
                 np.unique(families, return_inverse=True)[1] + 1,
                 lambda places, found=found: [found[place].grey for place in places],
                 executor,
@@ -190,7 +193,7 @@ def measure_scale(count: int) -> None:
     pool, random, found = list(variations.sources(held_back=False)), np.random.default_rng(0), []
     for n in random.integers(len(pool) * count // 50_000, size=count):
         each = describe(variations.vary(pool[n * 50_000 // count], random)[0])
-        found.append(Described(each.grey[::8, ::8].copy(), each.signature, each.thumbnail, each.preview))
+        found.append(Described(each.grey[::8, ::8].copy(), each.signature, each.thumbnail, each.preview, each.span))
     vectors, codes = np.array([each.signature for each in found]), np.arange(count) + 1
     pictures = thumbnails.unpack(np.array([each.thumbnail for each in found])).whole
 
@@ -201,7 +204,9 @@ def measure_scale(count: int) -> None:
 
     for name, work in {
         "copies": lambda: sum(map(len, groups(found))),
-        "outliers": lambda: len(outliers.find(vectors, pictures, codes, greys, copies.threads())),
+        "outliers": lambda: len(
+            outliers.find(vectors, pictures, np.array([each.span for each in found]), codes, greys, copies.threads())
+        ),
         "neighbours": lambda: len(Neighbours(vectors).others(vectors, 10, [(codes, codes)])[0]),
         "map": lambda: len(layout.places(vectors)),
     }.items():

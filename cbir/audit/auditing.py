@@ -101,7 +101,8 @@ def _outliers(cohort: Cohort, items: Sequence[Item]) -> list[Outlier]:
 
     pictures = thumbnails.unpack(column("thumbnail")[rows]).whole
     with copies.threads() as executor:
-        found = outliers.find(column("signature")[rows], pictures, cohort.families()[rows] + 1, greys, executor)
+        spans, families = column("value_span")[rows, 0], cohort.families()[rows] + 1
+        found = outliers.find(column("signature")[rows], pictures, spans, families, greys, executor)
     modalities = cohort.values("modality")
     commonest = Counter(modalities.get(row) for row in rows.tolist()).most_common(1)[0][0]
     listed = []

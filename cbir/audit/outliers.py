@@ -26,6 +26,8 @@ _ALONE, _APART, _DEVIATIONS = 0.3, 0.65, 4.5
 """Another kind has this share of the usual closeness; or the larger share, and lies so many deviations below it."""
 _FLAT, _BUSY, _GRAIN = 8, 0.03, 0.12
 """A picture is blank if under this share of it differs from its median by that much, or if it is only grain."""
+_FAINT, _FAINT_LEVELS = 0.12, 24
+"""Or if its values span less than this share of what is usual, and fewer levels than this."""
 
 _CHANGES: list[tuple[Callable[[NDArray], NDArray], str, str]] = [
     (lambda each: np.rot90(each, 1, (-2, -1)), "turned", "turned by 90 degrees, clockwise, compared with the others"),
@@ -42,16 +44,23 @@ _CHANGES: list[tuple[Callable[[NDArray], NDArray], str, str]] = [
 def find(
     signatures: Vectors,
     thumbnails: NDArray[np.uint8],
+    spans: NDArray[np.float32],
     families: Codes,
     greys: Callable[[list[int]], Sequence[NDArray[np.uint8]]],
     executor: Executor,
 ) -> list[Found]:
     """The worst first. Pictures are compared with those of other `families`; `greys` gives working pictures."""
-    found = dict(_blank(thumbnails))
+    found = dict(_faint(spans)) | dict(_blank(thumbnails))
     usable = np.setdiff1d(np.arange(len(signatures)), list(found))
     if len(usable) >= _FEWEST:
         found = dict(_unusual(signatures, thumbnails, families, usable, greys, executor)) | found
     return sorted(((place, *rest) for place, rest in found.items()), key=lambda each: -each[3])
+
+
+def _faint(spans: NDArray[np.float32]) -> Iterator[tuple[int, tuple[str, str, float]]]:
+    usual = float(np.median(spans))
+    for n in np.flatnonzero(spans < min(_FAINT_LEVELS, _FAINT * usual)).tolist():
+        yield n, ("blank", f"nearly blank: its values span {spans[n]:.3g}, where most images' span {usual:,.0f}", 1.5)
 
 
 def _blank(thumbnails: NDArray[np.uint8]) -> Iterator[tuple[int, tuple[str, str, float]]]:

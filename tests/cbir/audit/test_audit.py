@@ -25,6 +25,7 @@ def faulty(filled, tmp_path_factory):
         "turned": (np.rot90(bone), ",,"),
         "inverted": (255 - chest, ",,"),
         "blank": (blank, ",,"),
+        "faint": (phantoms.draw("head", 34)[0] // 32, ",,"),
         "rings": (127 + 120 * np.sin(np.hypot(y - 100, x - 90) / 9), ",,"),
         "wrong": (phantoms.draw("bone", 32)[0], f"{HOSTILE},,"),
         "bare": (phantoms.draw("head", 33)[0], ",bone-0,test"),
@@ -53,11 +54,11 @@ def test_each_fault_is_found(report):
     assert ([Path(path).stem for path in leak.paths], leak.splits) == (["head0", "copy"], ["test", "train"])
     assert [group.ids for group in report.duplicates] == [leak.ids]
     assert [each.splits for each in report.split_patients] == [{"test": 1, "train": 2}]
-    kinds = {"blank": "blank", "turned": "turned", "inverted": "inverted", "rings": "other"}
+    kinds = {"blank": "blank", "faint": "blank", "turned": "turned", "inverted": "inverted", "rings": "other"}
     assert {name(each): each.kind for each in report.outliers} == kinds
     assert [(name(each), each.suggested) for each in report.suspects] == [("wrong", "bone")]
     sure = {name(each): each.label for each in report.suggestions if each.confidence > 0.7}
-    assert (sure["bare"], len(report.suggestions), "rings" in sure) == ("head", 5, False)
+    assert (sure["bare"], len(report.suggestions), "rings" in sure) == ("head", 6, False)
 
 
 def test_the_map_keeps_kinds_together(report):
