@@ -89,11 +89,7 @@ class Connection:
                     if not (self._reached or self.local) or (pause := next(pauses, None)) is None:
                         raise
                 except exceptions.Neo4jError as error:
-                    if "Bookmark" in str(error.code):  # The server was put back to an earlier state.
-                        self._forget_bookmarks()
-                    elif not error.is_retryable():
-                        raise
-                    if (pause := next(pauses, None)) is None:
+                    if not (error.is_retryable() or _of_bookmarks(error)) or (pause := next(pauses, None)) is None:
                         raise
                 time.sleep(pause)
 
@@ -110,7 +106,13 @@ class Connection:
     def session(self, **options: Any) -> Iterator[neo4j.Session]:
         """Unless told otherwise it goes to a cluster's leader. Any member first catches up with our last write."""
         with self._line() as line, line.session(bookmark_manager=self._bookmarks, **options) as session:
-            yield session
+            try:
+                yield session
+            except exceptions.Neo4jError as error:
+                # A follower may lag, but a leader that lacks our last write was put back to an earlier state.
+                if _of_bookmarks(error) and options.get("default_access_mode") != neo4j.READ_ACCESS:
+                    self._forget_bookmarks()
+                raise
 
     @contextlib.contextmanager
     def transaction(self, timeout: float | None, **options: Any) -> Iterator[neo4j.Transaction]:
@@ -183,6 +185,10 @@ class Connection:
         elif self.local and not isinstance(error, exceptions.ClientError):
             remedy = " Check that the disk has room, run `cbir stop`, and try again."
         return ServerError(f"Neo4j at {uri} failed: {' '.join(str(error.message).split())}{remedy}")
+
+
+def _of_bookmarks(error: exceptions.Neo4jError) -> bool:
+    return "Bookmark" in str(error.code)
 
 
 def too_long(error: exceptions.Neo4jError) -> InputError | None:

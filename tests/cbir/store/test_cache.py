@@ -105,6 +105,23 @@ def test_damage_to_the_cache_changes_no_answer(archive, location, files, damage)
         assert scores(other, files[0]) == right
 
 
+def test_a_cache_from_another_history_is_not_believed(archive, files, tmp_path):
+    """As after a restore by other means: the same row, revision and counts, but another image."""
+    if not archive.folder:
+        pytest.skip("an outside server's cache is temporary")
+    archive.add(files[0])
+    before = archive.cypher("MATCH (a:Archive) RETURN properties(a) AS node")[0]
+    archive.add(files[1])
+    assert len(archive.search(files[1])) == 2
+    shutil.copytree(archive.folder / "cache", tmp_path / "cache")
+    database.empty(archive, keep=[archive.images()[0].id])
+    archive._store.connection.rows("MATCH (a:Archive) SET a = $node", **before)
+    archive.add(files[2])
+    shutil.copytree(tmp_path / "cache", archive.folder / "cache", dirs_exist_ok=True)
+    assert scores(archive, files[2])[0] == (str(files[2]), pytest.approx(1, abs=1e-3))
+    assert scores(archive, files[1])[0][1] < 0.999
+
+
 def test_features_that_are_rewritten_in_place_are_fetched_again(archive, files):
     archive.add(files)
     first, second = archive.images()[:2]
