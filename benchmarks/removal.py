@@ -6,6 +6,7 @@ The archive is filled with copies of a few real radiographs' nodes, which is qui
 as much. A second run finds it filled.
 """
 
+import secrets
 import sys
 import time
 from pathlib import Path
@@ -15,30 +16,36 @@ from PIL import Image
 
 import cbir
 from benchmarks.data import SHARED
+from cbir import analysis, images
+from cbir.database import process
+from cbir.database.folder import Folder
+from cbir.store import graph, regions
 from tests import database, phantoms
 
 ORIGINALS = 20
-COPY = """
-MATCH (a:Archive), (i:Image)-[:DATA]->(d) WHERE i.serial < $originals
-WITH i, d, a.serials + i.serial AS serial WITH i, d, serial, left(replace(randomUUID(), '-', ''), 16) AS id
+COPY = """MATCH (a:Archive), (i:Image {serial: $original})-[:DATA]->(d)
 CREATE (twin:Image)-[:DATA]->(data:ImageData)
-SET twin = i{.*, id: id, serial: serial, path: i.path + serial}, data = properties(d)
-WITH i, twin UNWIND range(0, COUNT { (:Region {image: i.id}) } - 1) AS n MATCH (r:Region {id: i.id + ':' + n})
-CREATE (copy:Region) SET copy = r{.*, id: twin.id + ':' + n, image: twin.id}
-WITH twin, collect(r) AS old, collect(copy) AS new WITH twin, old, new, new[0] AS root CREATE (twin)-[:ROOT]->(root)
-WITH old, new UNWIND range(0, size(old) - 1) AS n WITH old[n] AS r, new[n] AS a, new
-MATCH (r)-[e:SON|NEIGHBOR]->(other) WITH a, e, new[toInteger(substring(other.id, 17))] AS b
-FOREACH (_ IN CASE WHEN e:SON THEN [1] END | CREATE (a)-[:SON]->(b))
-FOREACH (_ IN CASE WHEN e:NEIGHBOR THEN [1] END | CREATE (a)-[:NEIGHBOR]->(b))
-WITH count(*) AS edges MATCH (a:Archive) SET a.serials = a.serials + $originals"""
+SET twin = i{.*, id: $id, serial: a.serials, path: i.path + $id}, data = properties(d)
+SET a.serials = a.serials + 1"""
+
+
+def fill(archive: cbir.Archive, pictures: list[Path], size: int) -> None:
+    def copy(transaction: graph.Transaction) -> None:
+        for original, nodes in enumerate(analysed):
+            transaction.run(COPY, original=original, id=(name := secrets.token_hex(8)))
+            regions.create(transaction, "Image", name, nodes)
+
+    settings = archive.settings
+    archive.add(pictures, progress=False)
+    analysed = [analysis.analyse(next(images.read(picture, settings)), settings).nodes for picture in pictures]
+    while len(archive) < size:
+        graph.write(archive._store.connection, copy)
 
 
 def main(work: Path, size: int) -> None:
     pictures = sorted((SHARED / "data" / "chest" / "images").iterdir())[: ORIGINALS + 5]
     with cbir.open(work / "archive", idle=0) as archive:
-        archive.add(pictures[:ORIGINALS], progress=False)
-        while len(archive) < size:
-            archive.cypher(COPY, {"originals": ORIGINALS}, write=True)
+        fill(archive, pictures[:ORIGINALS], size)
         for n, picture in enumerate(pictures[ORIGINALS:]):
             pixels = np.asarray(Image.open(picture).convert("L"))
             phantoms.write_dicom(work / "patient" / f"scan-{n}.dcm", pixels, PatientID="P-1")
@@ -47,9 +54,11 @@ def main(work: Path, size: int) -> None:
         traces = [piece for image in archive.images(offset=before) for piece in database.traces(archive, image.id)]
         archive.search(pictures[0])
         print(f"{len(archive):,} images, {archive.status()['regions']:,} regions")
-        start = time.perf_counter()
+        start, spent = time.perf_counter(), time.process_time()
         removed = archive.remove(patient="P-1")
         print(f"removing {removed} images: {time.perf_counter() - start:.1f} s")
+        server = sum(process.find(Folder(archive.folder)).cpu_times()[:2])
+        print(f"CPU: {time.process_time() - spent:.1f} s here, {server:.1f} s in the restarted server")
         start = time.perf_counter()
         archive.search(pictures[0])
         print(f"the next search: {time.perf_counter() - start:.1f} s")
