@@ -21,7 +21,8 @@ from cbir.database.folder import Folder, identity, write_private
 from cbir.errors import ServerError
 
 IDLE_SECONDS = 900.0
-_START_SECONDS = 600
+_START_SECONDS = 3600
+"""After a removal, a start includes building the unique indexes."""
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ class Line:
         self._pid, self._proven = os.getpid(), False
         self._session: neo4j.Session | None = None
         seconds = _LOCAL_CONNECT_SECONDS if self.server else _CONNECT_SECONDS
+        once: dict[str, Any] = {"resolver": self._permit, "max_connection_lifetime": -1}
         try:
             self._driver = neo4j.GraphDatabase.driver(
                 self.address.uri,
@@ -38,7 +39,7 @@ class Line:
                 connection_acquisition_timeout=seconds,
                 notifications_min_severity="OFF",
                 telemetry_disabled=True,
-                **({"resolver": self._permit, "max_connection_lifetime": -1} if self.server else {}),
+                **(once if self.server else {}),
             )
         except (exceptions.ConfigurationError, ValueError) as error:
             raise InputError(f"{self.address.uri} is not a Neo4j address such as neo4j://host:7687: {error}") from error
@@ -89,9 +90,10 @@ class Line:
             # A forked child shares its parent's socket. Freeing the driver, even at exit, would say goodbye on it.
             ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
         elif was_open:
-            for part in filter(None, (self._driver, self._session)):
-                with contextlib.suppress(Exception):  # Whatever state an interrupt left it in.
-                    part.close()
+            with contextlib.suppress(Exception):  # Whatever state an interrupt left them in.
+                self._driver.close()
+                if self._session:
+                    self._session.close()
 
 
 def _interrupt(error: BaseException) -> BaseException | None:

@@ -123,7 +123,7 @@ def choose(
         return store.connection.value(query, patient=patients.require(store, patient))
     query = """UNWIND $ids AS id RETURN id, COLLECT { MATCH (i:Image {id: id}) RETURN i.id }
         + COLLECT { MATCH (:Volume {id: id})-[:SLICE]->(i) RETURN i.id }"""
-    named = dict(store.connection.rows(query, ids=ids))
+    named = {row[0]: row[1] for row in store.connection.rows(query, ids=ids)}
     if unknown := [each for each in ids if not named[each]]:
         raise InputError(f"No image in the archive has the id {unknown[0]!r}. Nothing was removed.")
     return list(dict.fromkeys(image for images in named.values() for image in images))
