@@ -12,13 +12,13 @@ import numpy as np
 from neo4j import exceptions
 from neo4j.graph import Node, Path, Relationship
 
+from cbir.dataframes import DataFrame
 from cbir.errors import CypherError, InputError, ServerError
 from cbir.store import deletion, graph, permissions
 from cbir.store.connection import Connection, too_long
 
 if TYPE_CHECKING:
     import networkx
-    import pandas
 
 _BATCH = 5000
 _WARNED: dict[str, Any] = {"notifications_min_severity": "WARNING"}
@@ -154,7 +154,7 @@ class Rows(list[dict[str, Any]]):
         self.plan: dict[str, Any] | None = getattr(rows, "plan", None)
         self.hints: list[str] = getattr(rows, "hints", [])
 
-    def to_dataframe(self) -> "pandas.DataFrame":
+    def to_dataframe(self) -> DataFrame:
         """Needs pandas. Nodes become dicts of their properties."""
         import pandas
 
