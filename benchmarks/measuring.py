@@ -1,8 +1,9 @@
 """Outlining and measuring through a real archive: python -m benchmarks.measuring [SET...] [--draws 1]
 
 For each set it gives the mean Dice by the protocol and the seconds of `segment`, and then what a researcher would
-report: the bias of lung areas on `chest`, the error of head circumference on `fetal`, and on `cardiac` the error of
-the ejection fraction and the search for the same diagnosis. `--carry` adds one slice carried through `abdomen`.
+report: the bias of lung areas on `chest`, the error of head circumference on `fetal`, and on `cardiac`, with both
+phases of three patients outlined, the error of the ejection fraction and the search for the same diagnosis.
+`--carry` adds one slice carried through `abdomen`.
 """
 
 import argparse
@@ -29,8 +30,7 @@ def dice(found: np.ndarray, real: np.ndarray) -> float:
 
 
 def segmented(archive: cbir.Archive, folder: Path, shown: list[str], targets: list[str]) -> Found:
-    for each in [*archive.structures(), *archive.structures(absent=True)]:
-        archive.delete_structure(each)
+    archive.cypher("MATCH (n:Structure|Absence|Outline) DETACH DELETE n", write=True)
     for path in shown:
         archive.annotate(folder / path, protocol.truth(folder, path))
     start = time.perf_counter()
@@ -93,6 +93,8 @@ def run(archive: cbir.Archive, name: str, draws: int) -> dict[str, float]:
         archive.label(folder / "measures.csv")
     every = [row["path"] for row in protocol.read(folder, "labels.csv")]
     for shown, targets in protocol.draws(folder)[:draws]:
+        if name == "cardiac":  # Both phases of the three patients.
+            shown = [path for path in every if any(path.split("_")[0] == each.split("_")[0] for each in shown)]
         found = segmented(archive, folder, shown, every if name == "cardiac" else targets)
         scores = defaultdict(list)
         for path in targets:

@@ -47,10 +47,11 @@ class Group:
         return hashlib.sha256(repr((VERSION, used)).encode()).hexdigest()[:16]
 
     def load(self, store: Store) -> list[Example]:
-        """In the order of their paths, so that the same examples give the same outlines in any archive."""
+        """Drawn ones first, and by path, so that the same examples give the same outlines in any archive."""
         loaded = []
         found = drafts.drafts(store, self.kind, self.owners)
-        for stored, draft in sorted(found, key=lambda pair: (pair[0].path, getattr(pair[0], "frame", 0))):
+        by_hand = {owner for shown in self.shown.values() for owner, entry in shown.items() if not entry.model_labelled}
+        for stored, draft in sorted(found, key=lambda pair: (pair[0].id not in by_hand, pair[0].path, pair[0].frame)):
             (source,) = pixels.fetch(store, [stored])
             names = [name for name in sorted(self.shown) if stored.id in self.shown[name] and name in draft.entries]
             loaded.append(Example(stored, source.scan(), {name: source.from_file(draft.mask(name)) for name in names}))
