@@ -18,7 +18,9 @@ from cbir.store import deletion, graph, permissions
 from cbir.store.connection import Connection, too_long
 
 if TYPE_CHECKING:
-    import networkx
+    from networkx import MultiDiGraph
+else:  # So that the hint resolves without a slow import.
+    MultiDiGraph = Any
 
 _BATCH = 5000
 _WARNED: dict[str, Any] = {"notifications_min_severity": "WARNING"}
@@ -67,6 +69,7 @@ class Stream:
             raise ServerError("Neo4j stopped, or was lost, before the query's last row. Run it again.") from error
 
     def close(self) -> None:
+        """Give up the rows that have not been read."""
         self._rows.close()
 
     def _as_dicts(self, records: Iterable[neo4j.Record]) -> Generator[dict[str, Any], None, None]:
@@ -161,7 +164,7 @@ class Rows(list[dict[str, Any]]):
         rows = ([dict(value) if isinstance(value, Node) else value for value in row.values()] for row in self)
         return pandas.DataFrame(list(rows), columns=self.columns)
 
-    def to_networkx(self) -> "networkx.MultiDiGraph":
+    def to_networkx(self) -> MultiDiGraph:
         """Every node, relationship and path in the rows. A node is keyed by its `id`, if the rows give one."""
         import networkx
 
