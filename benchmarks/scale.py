@@ -53,8 +53,9 @@ def measure(work: Path, size: int) -> dict[str, float]:
             warm.append(min(timed(archive.search, query) for _ in range(5)))
             archive.add(new)
             after.append(timed(archive.search, query))
-        for new in asked[:9]:
-            archive.remove(path=new)
+        archive.remove(
+            [image.id for image in archive.images({"path": [str(Path(new).resolve()) for new in asked[:9]]})]
+        )
         figures["the first search after adding one, times the warm one"] = statistics.median(after) / statistics.median(
             warm
         )

@@ -1,13 +1,10 @@
 """What adding did, or would do."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
+import cbir
 from cbir.ingest.walk import Skipped
 from cbir.store.files import Replaced
-
-if TYPE_CHECKING:
-    from cbir.labels.attaching import LabelReport
 
 
 @dataclass
@@ -27,7 +24,7 @@ class Report:
     replaced: list[Replaced] = field(default_factory=list)
     """Images that have left their paths, because other pictures are there now. They stay, with their labels."""
     skipped: list[Skipped] = field(default_factory=list)
-    labels: "LabelReport | None" = None
+    labels: "cbir.LabelReport | None" = None
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,7 @@ class Image:
         raise AttributeError(f"an image has no {name!r}")
 
     def to_dict(self) -> dict[str, Any]:
+        """Give its fields and its other properties, as JSON or a table can hold them."""
         return {key: getattr(self, key) for key in _FIELDS} | self.properties
 
 
