@@ -50,6 +50,7 @@ class Settings:
             object.__setattr__(self, "ct_window", window)
 
     def to_json(self) -> str:
+        """As the archive records them."""
         return json.dumps(asdict(self))
 
     @classmethod

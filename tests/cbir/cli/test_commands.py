@@ -10,12 +10,11 @@ from PIL import Image
 
 import cbir
 from cbir import cli
-from tests import phantoms
+from tests import database, phantoms
 from tests.processes import run
 
-NAMES = (
-    "demo add label search show serve browser cypher link evaluate duplicates export remove backup restore status stop"
-)
+NAMES = """demo add label search show serve browser cypher link evaluate duplicates export remove backup restore status
+    stop upgrade annotate segment structures audit"""
 
 
 @pytest.fixture
@@ -108,7 +107,7 @@ def test_a_picture_is_never_saved_over_an_image(call, collection, tmp_path):
 def test_the_demo_adds_the_samples_and_searches_them(call, filled):
     before = {image.id for image in filled.images()}
     shown = json.loads(call("demo", "--json"))
-    filled.remove([image.id for image in filled.images() if image.id not in before])
+    database.empty(filled, keep=before)
     assert (shown["report"]["added"] > 30, shown["report"]["skipped"]) == (True, [])
     assert [hit["label"] for hit in shown["hits"][:3]] == ["brain MR"] * 3
 
