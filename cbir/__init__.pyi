@@ -27,6 +27,9 @@ from .evaluation.results import Scores as Scores
 from .evaluation.results import Suspect as Suspect
 from .evaluation.structures import LeftOut as LeftOut
 from .evaluation.structures import StructureEvaluation as StructureEvaluation
+from .images.geometry import Layout as Layout
+from .images.scale import Scale as Scale
+from .images.turn import Turn as Turn
 from .ingest.adding import Listener as Listener
 from .ingest.estimate import Cost as Cost
 from .ingest.report import Progress as Progress

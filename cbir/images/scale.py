@@ -40,6 +40,7 @@ class Scale:
     """Why its frames are no images, if they are none."""
 
     def to_json(self) -> str:
+        """The scale as text, without the fields that have their default."""
         return json.dumps({key: value for key, value in asdict(self).items() if value}, separators=(",", ":"))
 
     @classmethod

@@ -57,7 +57,7 @@ class Turn:
         return Turn(axes, tuple(self.flips[axis] for axis in axes))
 
     def then(self, other: "Turn") -> "Turn":
-        """This turn followed by another."""
+        """This turn followed by an `other`."""
         flips = zip(other.order(self.flips), other.flips, strict=True)
         return Turn(other.order(self.axes), tuple(first != second for first, second in flips))
 
@@ -67,11 +67,11 @@ class Turn:
         return moved[tuple(slice(None, None, -1 if flip else 1) for flip in self.flips)]
 
     def order(self, values: Sequence[Value]) -> tuple[Value, ...]:
-        """One value for each axis, such as a shape or a spacing, in the order of the turned axes."""
+        """`values`, one for each axis, such as a shape or a spacing, in the order of the turned axes."""
         return tuple(values[axis] for axis in self.axes)
 
     def point(self, point: Sequence[float], size: Sequence[float] | None = None) -> tuple[float, ...]:
-        """Where `(x, y)` goes in a picture whose `(width, height)` is `size` before the turn, or else 1 by 1.
+        """Where a `point` (x, y) goes in a picture whose `(width, height)` is `size` before the turn, or else 1 by 1.
 
         Coordinates run from edge to edge, so the centre of the first pixel is at 0.5.
         """
@@ -80,7 +80,7 @@ class Turn:
         return tuple(end - value if flip else value for value, end, flip in moved)[::-1]
 
     def box(self, box: Sequence[float], size: Sequence[float] | None = None) -> tuple[float, ...]:
-        """Where `(left, top, right, bottom)` goes, as for `point`."""
+        """Where a `box` (left, top, right, bottom) goes. `size` is as for `point`."""
         first, last = self.point(box[: len(self.axes)], size), self.point(box[len(self.axes) :], size)
         return (*map(min, first, last), *map(max, first, last))
 
