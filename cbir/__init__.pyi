@@ -20,6 +20,7 @@ from .errors import InputError as InputError
 from .errors import OutdatedError as OutdatedError
 from .errors import ServerError as ServerError
 from .errors import UnreadableError as UnreadableError
+from .evaluation.intervals import Estimate as Estimate
 from .evaluation.results import Evaluation as Evaluation
 from .evaluation.results import RegionEvaluation as RegionEvaluation
 from .evaluation.results import RegionScores as RegionScores
