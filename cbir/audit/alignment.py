@@ -99,7 +99,7 @@ def _moments(a: Floats, b: Floats, top: int, left: int, size: int) -> tuple[floa
         for x in range(size):
             known = theirs[x] == theirs[x]
             p, q = ours[x] if known else none, theirs[x] if known else none
-            n, sa, sb, saa, sbb, sab = n + known, sa + p, sb + q, saa + p * p, sbb + q * q, sab + p * q
+            n, sa, sb, saa, sbb, sab = n + known, sa + p, sb + q, saa + p * p, sbb + q * q, sab + p * q  # type: ignore[assignment]
     m = max(n, 1)
     sa, sb = sa / m, sb / m
     return n, sa, sb, saa / m - sa * sa, sbb / m - sb * sb, sab / m - sa * sb
@@ -142,7 +142,7 @@ def _compare(a: Floats, b: Floats, fit: NDArray[np.float64], stepping: bool) -> 
                         total += terms[i, k] * terms[j, k]
                     equations[i, j] += weight * total
             residual, variance = residual + n * left_over, variance + n * va
-            worst = max(worst, left_over * n / size**2 / (_NOISE + _BLUR * steep / n))
+            worst = max(worst, left_over * n / size**2 / (_NOISE + _BLUR * steep / n))  # type: ignore[assignment]
     fit[UNEXPLAINED], fit[WORST], fit[COVERED] = (residual + 1) / (variance + 1), worst, count / side**2
     return equations
 

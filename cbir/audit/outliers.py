@@ -99,7 +99,8 @@ def _unusual(
 
     tried = usable[np.argsort(close[usable], kind="stable")[:_TRIED]]
     small = Neighbours(standardised(_halved(thumbnails[sample])))
-    views = (change(_halved(thumbnails[tried])) for change in (np.asarray, *(each[0] for each in _CHANGES)))
+    halves = _halved(thumbnails[tried])
+    views = [halves, *(change(halves) for change, _, _ in _CHANGES)]
     as_it_is, *changed = (closeness(small, standardised(view), tried) for view in views)
     gains = np.array(changed).T - as_it_is[:, None]
     merits = gains - (_GAIN_OF_THUMBNAIL - _GAIN)

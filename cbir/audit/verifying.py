@@ -46,7 +46,8 @@ class Preview:
         if (frame, carefully) not in self._squares:
             picture, self._opened = self._opened or Image.open(io.BytesIO(self._jpeg)), None
             if not carefully:
-                picture.draft("L", tuple(math.ceil(each * 0.8 * _SIDE / self.side(frame)) for each in self.size))
+                width, height = (math.ceil(each * 0.8 * _SIDE / self.side(frame)) for each in self.size)
+                picture.draft("L", (width, height))
             box = tuple(np.multiply(frame, picture.size * 2).tolist())
             square = picture.convert("L").resize((_SIDE, _SIDE), Image.Resampling.BILINEAR, box)
             self._squares[frame, carefully] = np.asarray(square)

@@ -14,7 +14,7 @@ from cbir.labels import facts, folders, keys, personal
 from cbir.labels.candidates import Candidates
 from cbir.labels.join import Join, Said, frame_of
 from cbir.labels.table import read_table
-from cbir.store import annotation, graph, patients
+from cbir.store import annotation, graph, patients, volume_building
 from cbir.store.store import Store
 
 _CONSULTED = (
@@ -74,6 +74,7 @@ def attach(store: Store, options: TableOptions) -> LabelReport:
     if not options:
         raise InputError("Give a table, or the levels of folders whose names are labels.")
     report = Labelling(Candidates.stored(store), options).finish()
+    volume_building.build(store)  # The table may have given a volume its spacing.
     if report.unmatched and not report.labelled and not report.ambiguous:
         raise InputError("No row of the table matches an image: the frames that it names are not in the archive.")
     return report

@@ -140,7 +140,8 @@ class People:
 
     def _is_arm(self, name: str) -> bool:
         ids = self._ids(name)
-        if 2 * sum(bool(_ARM.fullmatch(raw)) for raw in ids) >= min(len(ids), _FEW_ARMS / 2):
+        few = len(ids) <= _FEW_ARMS
+        if 2 * sum(bool(_ARM.fullmatch(raw)) for raw in ids) >= (min(len(ids), 3) if few else len(ids)):
             return True
         plain = all(len(raw) == 1 or not re.search(r"\d", raw) for raw in ids)
         known = self._header_patients
@@ -148,7 +149,7 @@ class People:
         if spread and (each := sum(map(len, spread.values())) / len(spread)) > 1:
             return each >= (2 if plain else _PATIENTS_AN_ARM)
         files = len({row.cells[self.match.column] for row in self.table.rows})
-        return not spread and plain and len(ids) <= _FEW_ARMS and files >= _FILES_AN_ARM * len(ids)
+        return not spread and plain and few and files >= _FILES_AN_ARM * len(ids)
 
     @cached_property
     def _numbers(self) -> Mapping[str, str]:

@@ -20,7 +20,7 @@ from cbir.store.pseudonyms import Lineage
 from cbir.store.store import Store
 
 _BATCH = 1000
-_COMPARED = ("patient", "study", "aliases", "file_checksum", "file_frames")
+_COMPARED = ("patient", "study", "series", "aliases")
 
 
 def upgrade(store: Store) -> None:
@@ -43,9 +43,7 @@ def _part_strangers(store: Store) -> None:
         lineages = {}
         for path in paths:
             with suppress(UnreadableError, OSError):
-                first = old[files[path][0]]
-                stack = first["file_checksum"] if first["file_frames"] > 1 else None
-                lineage = store.pseudonyms.lineage(images.inspect(path).identity, stack)
+                lineage = store.pseudonyms.lineage(images.inspect(path).identity, old[files[path][0]]["series"])
                 lineages |= {each: lineage for each in files[path] if _still_there(old[each], lineage)}
         graph.write(store.connection, partial(patients.reattach, lineages=lineages))
 
@@ -58,7 +56,9 @@ def _still_there(old: dict, lineage: Lineage) -> bool:
 def _make_patients(candidates: Candidates, ids: list[str]) -> None:
     """Each added folder's groups are judged together, as those of a table would be."""
     store = candidates.store
-    stored = annotation.read(store.connection.rows, ids, ["group"])
+    stored = annotation.read(store.connection.rows, ids, ["group", "patient", "table_patient", "group_is_arm"])
+    done = {each for each, old in stored.items() if old["table_patient"] or old["group_is_arm"]}
+    done |= {each for each, old in stored.items() if old["group"] in (None, old["patient"])}
     folders = defaultdict(list)
     for n, each in enumerate(candidates.items):
         if (group := stored[each.id or ""]["group"]) is not None:
@@ -72,6 +72,7 @@ def _make_patients(candidates: Candidates, ids: list[str]) -> None:
             people = People(table, candidates, Match("path", "path", found), None)
             for batch in chunked(rows, _BATCH):
                 groups = {candidates.items[row.line].id or "": row.cells["group"] for row in batch}
+                groups = {each: group for each, group in groups.items() if each not in done}
                 claims = {} if people.arm else {each: _claim(people, group) for each, group in groups.items()}
                 arms = list(groups) if people.arm else []
                 graph.write(store.connection, partial(_apply, claims=claims, arms=arms))

@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 from cbir.cli import cbir as command
 from cbir.evaluation.results import Evaluation
+from tests import database
 
 
 @pytest.fixture
@@ -53,7 +54,7 @@ def test_duplicates(run, filled, collection, tmp_path):
         assert {"leak", "train"} == {image["split"] for image in group["images"]}
         assert "again.png" in run("duplicates")
     finally:
-        filled.remove(path=tmp_path)
+        database.empty(filled, keep=[image.id for image in filled.images() if not image.path.startswith(str(tmp_path))])
 
 
 def test_browser_says_how_to_get_in_and_prints_no_password(run, filled, monkeypatch):

@@ -85,6 +85,9 @@ def test_several_findings_and_a_tables_patients(archive, tmp_path):
     with pytest.raises(cbir.InputError, match="No patient"):
         archive.remove(patient="4")
 
+    before = of(archive, "patient")
+    upgrading.upgrade(archive._store)  # A later upgrade leaves a table's patients as they are.
+    assert of(archive, "patient") == before
     archive.export(tmp_path / "out.csv")
     assert archive.label(tmp_path / "out.csv").changed == 0
     assert archive.label(table(labels, "filename,patient_id\nd.png,2\n")).changed == 1

@@ -4,7 +4,7 @@ import pytest
 import cbir
 from cbir.search import cohort, linking
 from cbir.store import links
-from tests import phantoms
+from tests import database, phantoms
 
 
 def stored(archive):
@@ -56,7 +56,7 @@ def test_status_says_when_links_are_out_of_date(filled, tmp_path, monkeypatch):
     filled.add(phantoms.write_png(tmp_path / "new.png", seed=50))
     assert state() == "stale"
     filled.link(2)
-    filled.remove(path=tmp_path)
+    database.empty(filled, keep=[image.id for image in filled.images() if not image.path.startswith(str(tmp_path))])
     assert state() == "stale"
 
     filled.link(2)
