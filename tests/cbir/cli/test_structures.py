@@ -11,6 +11,7 @@ from PIL import Image
 import cbir
 from cbir.cli import cbir as command
 from tests import bodies
+from tests.training import brief_training  # noqa: F401
 
 
 def test_annotate_segment_review_and_export(archive, location, tmp_path, monkeypatch):

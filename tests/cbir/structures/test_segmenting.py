@@ -10,6 +10,7 @@ import pytest
 import cbir
 from tests import bodies, phantoms
 from tests.database import empty
+from tests.training import brief_training  # noqa: F401
 
 CHESTS = 11
 
