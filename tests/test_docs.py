@@ -5,21 +5,21 @@ import inspect
 import os
 import re
 import shutil
-import subprocess
 import sys
 import typing
 from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image, ImageOps
+from scipy import ndimage
 
 import cbir
-from tests import phantoms, scans
+from tests import manual, phantoms, scans
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXAMPLE = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-EXAMPLE_ID = "3f2a9c0d5e7b1a44"
+PAGES = [manual.DOCS.parent / "README.md", *sorted(manual.DOCS.glob("*.md"))]
+TUTORIALS = manual.DOCS / "tutorials"
+posix = pytest.mark.skipif(sys.platform == "win32", reason="the examples are for a POSIX shell")
 
 
 @pytest.fixture(scope="module")
@@ -41,32 +41,67 @@ def desk(tmp_path_factory, collection):
 
 
 @pytest.fixture
-def names(archive, desk, tmp_path, monkeypatch):
-    """What an example may use, in a working folder of its own."""
+def at_desk(archive, desk, tmp_path, monkeypatch):
+    """A working folder of its own, in which the archives that the examples name are the empty one."""
     if not archive.folder:
         pytest.skip("the examples use a folder")
     monkeypatch.chdir(shutil.copytree(desk, tmp_path / "desk"))
-    Path("teaching-file").symlink_to(archive.folder)
+    for name in "teaching-file", "fetal-heads":
+        Path(name).symlink_to(archive.folder)
     monkeypatch.setenv("CBIR_ARCHIVE", "teaching-file")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+
+
+@pytest.fixture
+def names(archive, at_desk):
+    """What an example may use."""
     assert archive.add("scans", labels="labels.csv").added == 24
     return {"archive": archive, "cbir": cbir, "image_id": archive.images()[0].id}
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="the examples are for a POSIX shell")
+@posix
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=lambda page: page.name
+    "page", [page for page in PAGES if manual.EXAMPLE.search(page.read_text("utf-8"))], ids=lambda page: page.name
 )
 def test_examples_run(page, names):
-    for language, example in EXAMPLE.findall(page.read_text("utf-8").replace(EXAMPLE_ID, names["image_id"])):
-        if language == "python":
-            exec(compile(example, page.name, "exec"), names)
-        else:
-            done = subprocess.run(["bash", "-ec", example], capture_output=True, text=True, timeout=200)
-            assert done.returncode == 0, f"{example}\n{done.stderr}"
+    manual.run(page, names)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@posix
+def test_the_tutorial_on_searching_finds_the_same_kind(at_desk):
+    names = manual.run(TUTORIALS / "similar-cases.md", {})
+    assert [hit.label for hit in names["hits"]] == ["knee"] * 5
+    assert {hit.split for hit in names["better"]} == {"train"}
+    assert Path("similar.png").exists() and Path("marked.png").exists()
+
+
+def test_the_tutorial_on_measuring_gives_the_true_circumferences(at_desk):
+    lines = ["path,spacing,circumference_mm"]
+    Path("drawn").mkdir()
+    for seed in range(9):
+        path = phantoms.write_png(Path(f"ultrasound/{seed:03}.png"), "head", 50 + seed)
+        head = ndimage.binary_fill_holes(np.asarray(Image.open(path)) > 60)
+        if seed < 5:
+            Image.fromarray(head).save(f"drawn/{path.name}")
+        spacing = 0.2 + 0.03 * seed
+        lines.append(f"{path},{spacing:.2f},{2 * np.sqrt(np.pi * head.sum()) * spacing:.1f}")
+    Path("ultrasound.csv").write_text("\n".join(lines))
+    table = manual.run(TUTORIALS / "measure-all.md", {})["table"]
+    assert len(table) == 4
+    assert list(table.found) == pytest.approx(list(table.sonographer), rel=0.1)
+    assert len(Path("heads.csv").read_text().splitlines()) == 1 + 9
+
+
+def test_the_tutorial_on_auditing_excludes_a_leak(at_desk, archive):
+    ImageOps.mirror(Image.open("scans/head0.png")).save("scans/copy.png")
+    with Path("labels.csv").open("a") as table:
+        table.write("scans/copy.png,head,head-9,50,test\n")
+    manual.run(TUTORIALS / "audit-a-data-set.md", {})
+    assert [Path(image.path).name for image in archive.images({"split": "excluded"})] == ["copy.png"]
+    assert "excluded" in Path("clean.csv").read_text()
+
+
+@pytest.mark.parametrize("page", [*PAGES, *sorted(TUTORIALS.iterdir())], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         linked = page.parent / target if target else page
