@@ -3,7 +3,6 @@
 import contextlib
 import mimetypes
 from collections.abc import AsyncIterator
-from importlib.metadata import version
 from pathlib import Path
 
 from fastapi import FastAPI
@@ -12,29 +11,29 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
 from cbir.archive import Archive
+from cbir.version import __version__
 from cbir.web import models, replies
 from cbir.web.context import Context
 from cbir.web.guard import Guard
-from cbir.web.job import Job
-from cbir.web.routes import collection, cypher, pictures, searching
-from cbir.web.uploads import Uploads
+from cbir.web.routes import adding, auditing, collection, cypher, pictures, searching, structures
 
 _STATIC = Path(__file__).with_name("static")
 
 
 def create_app(archive: Archive, token: str, host: str = "127.0.0.1") -> FastAPI:
     """`host` is a name that requests may address, beside those of loopback."""
-    context = Context(archive, Uploads(archive.settings), Job(archive))
+    context = Context(archive)
 
     @contextlib.asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         yield
-        await run_in_threadpool(context.job.stop, wait=10)
+        for job in context.jobs.values():
+            await run_in_threadpool(job.stop, wait=10)
 
     # FastAPI's own documentation pages load scripts from outside, and its traces would hold the token.
     app = FastAPI(
         title="hrag-cbir",
-        version=version("hrag-cbir"),
+        version=__version__,
         description="Send the token as `Authorization: Bearer TOKEN`, or as `?token=TOKEN`.",
         docs_url=None,
         redoc_url=None,
@@ -42,7 +41,7 @@ def create_app(archive: Archive, token: str, host: str = "127.0.0.1") -> FastAPI
         lifespan=lifespan,
     )
     app.state.context = context
-    for module in (searching, pictures, collection, cypher):
+    for module in (searching, pictures, collection, adding, structures, auditing, cypher):
         app.include_router(module.router, prefix="/api", responses={"4XX": {"model": models.Refusal}})
 
     @app.get("/health", tags=["server"])
@@ -57,6 +56,6 @@ def create_app(archive: Archive, token: str, host: str = "127.0.0.1") -> FastAPI
     # Windows may have this type down as plain text, which a browser will not run.
     mimetypes.add_type("text/javascript", ".js")
     app.mount("/static", StaticFiles(directory=_STATIC))
-    app.add_middleware(Guard, token=token, host=host)
+    app.add_middleware(Guard, token=token, host=host, page=(_STATIC / "index.html").read_text("utf-8"))
     replies.explain_errors(app)
     return app

@@ -1,5 +1,7 @@
 """What every request must pass: its Host, its Origin, the token, and a limit on its size."""
 
+import base64
+import hashlib
 import re
 import secrets
 
@@ -12,13 +14,15 @@ from cbir.web import uploads
 from cbir.web.replies import refusal
 
 MAX_JSON_BYTES = 1_000_000
+MAX_DRAWING_BYTES = 16_000_000
+"""For outlines, and for long lists of ids."""
+_DRAWINGS = ("/api/structures", "/api/structures/carry", "/api/labels", "/api/audit/verdicts")
 _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 _POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; img-src 'self' data:; "
+    "default-src 'none'; script-src 'self' 'sha256-{}'; style-src 'self'; font-src 'self'; img-src 'self' data:; "
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
 _HEADERS = [
-    (b"content-security-policy", _POLICY.encode()),
     (b"cross-origin-opener-policy", b"same-origin"),
     (b"cross-origin-resource-policy", b"same-origin"),
     (b"referrer-policy", b"no-referrer"),
@@ -29,7 +33,11 @@ _HEADERS = [
 class Guard:
     """The token is never put in a cookie, since a browser sends a host's cookies to all of its ports."""
 
-    def __init__(self, app: ASGIApp, token: str, host: str) -> None:
+    def __init__(self, app: ASGIApp, token: str, host: str, page: str) -> None:
+        """The `page` has one inline script, its import map, which the policy lets in by its hash."""
+        digest = hashlib.sha256(page.partition('<script type="importmap">')[2].partition("</script>")[0].encode())
+        policy = _POLICY.format(base64.b64encode(digest.digest()).decode())
+        self._headers = [(b"content-security-policy", policy.encode()), *_HEADERS]
         self._app, self._token, self._hosts = app, token.encode(), {*_LOOPBACK, host.lower()}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -37,12 +45,13 @@ class Guard:
             return await self._app(scope, receive, send)
         request, path = HTTPConnection(scope), scope["path"]
         static = path.startswith("/static/")
-        limit = uploads.MAX_BYTES if path in ("/api/uploads", "/api/search/file") else MAX_JSON_BYTES
+        limit = MAX_DRAWING_BYTES if path in _DRAWINGS else MAX_JSON_BYTES
+        limit = uploads.MAX_BYTES if path in ("/api/uploads", "/api/search/file") else limit
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 caching = (b"cache-control", b"no-cache" if static else b"no-store")
-                message["headers"] = [*message["headers"], *_HEADERS, caching]
+                message["headers"] = [*message["headers"], *self._headers, caching]
             await send(message)
 
         handler = self._objection(request, public=static or path == "/health", limit=limit) or self._app

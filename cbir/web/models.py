@@ -1,92 +1,14 @@
-"""The shapes of requests and replies, from which the OpenAPI description is made."""
+"""The shapes of replies, from which the OpenAPI description is made."""
 
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 
-from cbir import ids
-
-MAX_RESULTS = 1000
-MAX_DETAILED = 200
-ID_PATTERN = rf"^({ids.IMAGE}|upload-{ids.IMAGE}\.[0-9]{{1,6}})$"
-"""All that may name an image. A path is never taken."""
-
-Box = tuple[float, float, float, float]
-
-
-class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
+from cbir.web.bodies import Box
 
 
 class Reply(BaseModel):
     model_config = ConfigDict(extra="allow", use_attribute_docstrings=True)
-
-
-class Example(Strict):
-    """An image and at most one mark on it, in the pixels of its file. An id alone stands for the whole image."""
-
-    id: str = Field(pattern=ID_PATTERN)
-    box: Box | None = None
-    point: tuple[float, float] | None = None
-    region: int | None = None
-    """A region's number."""
-
-
-def _example(given: Any) -> Any:
-    return {"id": given} if isinstance(given, str) else given
-
-
-Examples = list[Annotated[Example, BeforeValidator(_example, json_schema_input_type=Example | str)]]
-
-
-class Options(Strict):
-    """As for `Archive.search`."""
-
-    k: int = Field(10, ge=1, le=MAX_RESULTS)
-    method: Literal["default", "pattern", "subtree"] | None = None
-    coupling: Literal["all", "transport"] | None = None
-    other_patients: bool = False
-    per_series: int = Field(1, ge=0, le=MAX_RESULTS)
-    """0 is no limit."""
-    min_score: float = 0
-
-
-class FileOptions(Options):
-    frame: int = 0
-    token: str | None = None
-    """In place of the Authorization header."""
-
-
-class Search(Options):
-    like: Examples
-    unlike: Examples = []
-    where: dict[str, Any] = {}
-    """For each key a value, a list of values, or {"min": ..., "max": ...}."""
-
-
-class DetailedSearch(Search):
-    outlines: bool = False
-    """Give each hit of a marked search its `outline`."""
-    explain: bool = False
-    """Give each hit its `parts`."""
-
-
-class Export(Search):
-    paths: bool = False
-    """Add the files' paths, which often hold names."""
-
-
-class Question(Strict):
-    query: str = Field(min_length=1)
-    parameters: dict[str, Any] = {}
-
-
-class Addition(Strict):
-    folder: str = Field(pattern=r"^[^\x00]+$")
-    """A folder or a file on the machine that runs the explorer."""
-    labels: str | None = Field(None, pattern=r"^[^\x00]+$")
-    """A CSV table there."""
 
 
 class Image(Reply):
@@ -97,8 +19,10 @@ class Image(Reply):
     height: int
     frame: int
     path: str | None = None
-    label: str | None = None
+    label: str | list[str] | None = None
     group: str | None = None
+    volume: str | None = None
+    """Its own id if it is a volume, or else that of the volume that a hit lies in or an upload holds."""
 
 
 class Page(Reply):
@@ -106,26 +30,42 @@ class Page(Reply):
     images: list[Image]
 
 
+class Collection(Page):
+    volumes: int
+    """How many of `total` are volumes."""
+
+
+class Facet(Reply):
+    values: list[tuple[Any, int]]
+    matching: int
+    """The number of values that contain the text, of `total`."""
+    total: int
+    range: tuple[float, float] | None
+
+
 class Map(Reply):
-    """Numbers on a grid that covers the whole image, row by row: each of `values` repeated as `lengths` says."""
+    """Numbers on a grid that covers the upright image, row by row: each of `values` repeated as `lengths` says."""
 
     width: int
     height: int
+    depth: int | None = None
     values: list[int]
     lengths: list[int]
+    plane: int | None = None
+    """For a cut through a volume, the slice whose preview it lies on."""
 
 
-def run_lengths(grid: np.ndarray) -> dict[str, Any]:
-    """An array as a `Map`."""
-    flat = grid.ravel().astype(int)
-    starts = np.flatnonzero(np.diff(flat, prepend=-1))
-    lengths = np.diff(starts, append=flat.size)
-    return {
-        "width": grid.shape[1],
-        "height": grid.shape[0],
-        "values": flat[starts].tolist(),
-        "lengths": lengths.tolist(),
-    }
+class Voxels(Reply):
+    shape: tuple[int, int, int]
+    """Along (z, y, x), which run to the head, the back and the left."""
+    spacing: tuple[float, float, float]
+    axis: int
+    """The one along which the slices were taken."""
+    middle: tuple[int, int, int]
+    slices: list[str | None]
+    """The id of the stored slice at each index along `axis`."""
+    grey: str
+    """A byte for each voxel, in Base64."""
 
 
 class Hierarchy(Reply):
@@ -133,6 +73,10 @@ class Hierarchy(Reply):
 
     labels: Map
     """Each pixel's smallest region."""
+    clicks: Map
+    """The region that a `point` at each pixel stands for."""
+    boxes: list[Box]
+    """In fractions of the upright picture or volume."""
     parent: list[int]
     end: list[int]
     """Region r holds the pixels whose label is at least r and below end[r]."""
@@ -147,13 +91,55 @@ class Part(Reply):
     share: float
     query_region: str | None
     region: str | None
+    query_outline: Map | None = None
+    outline: Map | None = None
+
+
+class Method(Reply):
+    name: str
+    query: str
+    title: str
+    options: dict[str, list[str]]
 
 
 class Hit(Image):
     score: float
+    confidence: float
     box: Box | None
     outline: Map | None = None
     parts: list[Part] | None = None
+
+
+class Structure(Reply):
+    """These, its measures, and the labels of its image."""
+
+    id: str
+    name: str
+    image: str | None
+    volume: str | None
+    source: str
+    confidence: float | None
+    version: str
+    outline: Map | None = None
+    covers: dict[str, float] | None = None
+
+
+class Structures(Reply):
+    total: int
+    structures: list[Structure]
+
+
+class Name(Reply):
+    name: str
+    drawn: int
+    accepted: int
+    found: int
+
+
+class Histogram(Reply):
+    edges: list[float]
+    counts: list[int]
+    median: float | None
 
 
 class Answer(Reply):
@@ -162,7 +148,12 @@ class Answer(Reply):
     """A node is its properties and `_labels`; a relationship has `_type`, `_start` and `_end`."""
     truncated: bool
     images: dict[str, Image]
-    """The images that the rows name, by id."""
+    """The pictures and volumes that the rows name, by id."""
+    structures: dict[str, Structure]
+    plan: dict[str, Any] | None
+    """After EXPLAIN or PROFILE."""
+    hints: list[str]
+    """Neo4j's own warnings."""
 
 
 class Recipe(Reply):
@@ -174,17 +165,34 @@ class Recipe(Reply):
     """Ready to run, with examples from this archive written in."""
 
 
-class Adding(Reply):
+class Job(Reply):
     state: Literal["idle", "running", "done", "stopped", "failed"]
-    folder: str
+    run: int
+    """It counts the jobs of this kind that were started."""
+    about: str
     error: str
     done: int
-    """Files, of `total`. The other counts are of images."""
     total: int
+
+
+class State(Reply):
+    archive: str
+    """A name that differs between archives."""
+    revision: int
+    """It changes with every write."""
+    jobs: dict[str, Job]
+
+
+class Adding(Job):
+    """`done` and `total` count files. The other counts are of images."""
+
+    folder: str
     added: int
     unchanged: int
     moved: int
     replaced: int
+    left: list[dict[str, Any]]
+    """The first of the `replaced`: images that have left their paths, because other pictures are there now."""
     labels: dict[str, Any] | None
     skipped_count: int
     skipped: list[dict[str, str]]

@@ -16,6 +16,8 @@ from cbir.errors import InputError
 from cbir.web.app import create_app
 
 USUAL_PORT = 8765
+_LONGEST_HEAD = 256_000
+"""An upload's address lists the size of each file of its series."""
 _EVERYWHERE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -42,6 +44,8 @@ class Explorer:
             log_config=None,
             log_level="error",
             ws="none",
+            http="h11",
+            h11_max_incomplete_event_size=_LONGEST_HEAD,
             proxy_headers=False,
             server_header=False,
             timeout_keep_alive=75,

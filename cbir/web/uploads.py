@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import itertools
 import secrets
 import threading
 from collections import OrderedDict
@@ -11,13 +12,16 @@ from fastapi import HTTPException, Request
 from starlette.requests import ClientDisconnect
 
 from cbir import images
-from cbir.analysis import Analysis, analyse
+from cbir.errors import InputError
+from cbir.search import sources
+from cbir.search.volumes import FileVolume
 from cbir.settings import Settings
 
-MAX_BYTES = 128_000_000
-KEPT_BYTES = 256_000_000
+MAX_BYTES = 320_000_000
+KEPT_BYTES = 512_000_000
 KEPT_FILES = 64
 PREFIX = "upload-"
+VOLUME = "volume"
 BODY = {
     "requestBody": {
         "required": True,
@@ -29,14 +33,19 @@ BODY = {
 
 @dataclass
 class Upload:
-    content: bytes
+    """One file, or the files of one series."""
+
+    key: str
+    name: str | None
+    size: int
+    content: bytes | None
+    """None for a series, whose frames are not viewed one by one."""
     frames: int
-    latest: Analysis | None = None
-    """That of the frame last looked at."""
+    volume: FileVolume | None
 
 
 class Uploads:
-    """An upload's id is `upload-KEY.FRAME`. The file that was used longest ago is forgotten first."""
+    """An upload's id is `upload-KEY.FRAME` or `upload-KEY.volume`. The one used longest ago is forgotten first."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -44,35 +53,40 @@ class Uploads:
         self._lock = threading.Lock()
         self.turns = asyncio.Semaphore(2)
         """Held while a file is received and read, so that many at once cannot fill the memory."""
+        self.reading = threading.RLock()
+        """Held while a volume is in use, since each of its files has one position."""
 
-    def keep(self, content: bytes) -> str:
-        upload = Upload(content, images.inspect(io.BytesIO(content)).frames)
-        self._analyse(upload, 0)
-        key = PREFIX + secrets.token_hex(8)
+    def keep(self, content: bytes, name: str | None, sizes: list[int] | None) -> str:
+        """With `sizes`, the content is several files, one after another."""
+        ends = list(itertools.accumulate(sizes or [len(content)]))
+        if ends[-1] != len(content):
+            raise InputError("The sizes do not add up to the length of what was sent.")
+        files = [io.BytesIO(content[start:end]) for start, end in itertools.pairwise([0, *ends])]
+        key, volume = PREFIX + secrets.token_hex(8), sources.in_files(files, self._settings)
+        if len(files) == 1:
+            upload = Upload(key, name, len(content), content, images.inspect(io.BytesIO(content)).frames, volume)
+            images.read_frame(io.BytesIO(content), self._settings, 0)
+        elif volume:
+            upload = Upload(key, name, len(content), None, len(volume.slices), volume)
+        else:
+            raise InputError("These files are not the slices of one volume. Drop one file, or one series.")
         with self._lock:
             self._kept[key] = upload
-            while len(self._kept) > KEPT_FILES or sum(len(each.content) for each in self._kept.values()) > KEPT_BYTES:
+            while len(self._kept) > KEPT_FILES or sum(each.size for each in self._kept.values()) > KEPT_BYTES:
                 self._kept.popitem(last=False)
-        return f"{key}.0"
+        return f"{key}.{0 if upload.content else VOLUME}"
 
-    def find(self, upload_id: str) -> tuple[Upload, int]:
-        """The file, and the frame that the id names."""
+    def find(self, upload_id: str) -> tuple[Upload, int | None]:
+        """The upload, and the frame that the id names, or None for its volume."""
         key, _, frame = upload_id.partition(".")
         with self._lock:
             if key not in self._kept:
                 raise HTTPException(404, "The explorer no longer holds this file. Drop it on the page again.")
             self._kept.move_to_end(key)
-            return self._kept[key], int(frame)
-
-    def analysis(self, upload_id: str) -> Analysis:
-        return self._analyse(*self.find(upload_id))
-
-    def _analyse(self, upload: Upload, frame: int) -> Analysis:
-        result = upload.latest
-        if result is None or result.properties["frame"] != frame:
-            (picture,) = images.read(io.BytesIO(upload.content), self._settings, [frame])
-            result = upload.latest = analyse(picture, self._settings)
-        return result
+            upload = self._kept[key]
+        if not (upload.volume if frame == VOLUME else upload.content):
+            raise HTTPException(404, f"This upload has no {'volume' if frame == VOLUME else 'single frames'}.")
+        return upload, None if frame == VOLUME else int(frame)
 
 
 async def received(request: Request) -> bytes:

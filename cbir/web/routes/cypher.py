@@ -8,10 +8,10 @@ import pydantic_core
 from fastapi import APIRouter, Query
 
 from cbir import ids
-from cbir.errors import CypherError
+from cbir.errors import CypherError, InputError
 from cbir.store.cookbook import recipes
 from cbir.store.queries import plain
-from cbir.web import models
+from cbir.web import bodies, models, viewed
 from cbir.web.context import Shared
 from cbir.web.replies import Json
 
@@ -19,14 +19,17 @@ router = APIRouter(tags=["cypher"])
 SECONDS = 10
 MAX_ROWS = 500
 MAX_BYTES = 4_000_000
+_MOST_PICTURES = 4 * MAX_ROWS
 _ID = re.compile(f'"{ids.IMAGE_OR_REGION}"'.encode())
+_STRUCTURE_ID = re.compile(f'"({bodies.STRUCTURE_ID})"'.encode())
 
 
 @router.post("/cypher", response_model=models.Answer)
-def cypher(shared: Shared, question: models.Question) -> Json:
+def cypher(shared: Shared, question: bodies.Question) -> Json:
     """Run a query that does not write."""
     rows: list[list[object]] = []
-    named: set[bytes] = set()
+    named: dict[str, None] = {}
+    outlined: dict[str, None] = {}
     size, truncated = 0, False
     stream = shared.archive.stream(question.query, question.parameters, timeout=SECONDS)
     with contextlib.closing(stream):
@@ -37,12 +40,17 @@ def cypher(shared: Shared, question: models.Question) -> Json:
             if truncated := len(rows) == MAX_ROWS or size > MAX_BYTES:
                 break
             rows.append(row)
-            named.update(image for image, _ in _ID.findall(encoded))
+            named |= dict.fromkeys(image.decode() for image, _ in _ID.findall(encoded))
+            outlined |= dict.fromkeys(each.decode() for each in _STRUCTURE_ID.findall(encoded))
     if truncated and not rows:
         raise CypherError(f"The first row is larger than {MAX_BYTES / 1e6:g} MB. Return less, or use `cbir cypher`.")
-    images = shared.archive.images({"id": [each.decode() for each in named]}, limit=4 * MAX_ROWS) if named else []
-    described = {image.id: image.to_dict() for image in images}
-    return Json({"columns": stream.columns, "rows": rows, "truncated": truncated, "images": described})
+    structures = {}
+    for name in list(outlined)[:MAX_ROWS]:
+        with contextlib.suppress(InputError):
+            structures[name] = shared.archive.structure(name).to_dict()
+    pictured = {"images": viewed.by_id(shared.archive, list(named)[:_MOST_PICTURES]), "structures": structures}
+    told = {"plan": plain(stream.plan), "hints": stream.hints}
+    return Json({"columns": stream.columns, "rows": rows, "truncated": truncated} | pictured | told)
 
 
 @router.get("/cookbook", response_model=list[models.Recipe])

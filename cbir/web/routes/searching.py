@@ -1,7 +1,8 @@
 """Searching. The server remembers no search: to learn more of one hit, ask again with `where` set to its id."""
 
+import contextlib
 import io
-from dataclasses import asdict
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
@@ -9,23 +10,31 @@ from fastapi.concurrency import run_in_threadpool
 
 import cbir
 from cbir.export.spreadsheet import write_csv
-from cbir.web import models, uploads
+from cbir.methods import registry
+from cbir.web import bodies, maps, models, replies, uploads
 from cbir.web.context import Context, Shared
 from cbir.web.replies import Json
 
 router = APIRouter(tags=["search"])
 
 
+@router.get("/methods", response_model=list[models.Method])
+def methods() -> Json:
+    """Each way to search, once for each kind of query that it takes."""
+    return Json([{key: getattr(each, key) for key in models.Method.model_fields} for each in registry.METHODS])
+
+
 @router.post("/search", response_model=list[models.Hit])
-def search(shared: Shared, asked: models.DetailedSearch) -> Json:
+def search(shared: Shared, asked: bodies.DetailedSearch) -> Json:
     """The images most like the examples, best first."""
-    if (asked.outlines or asked.explain) and asked.k > models.MAX_DETAILED:
-        raise cbir.InputError(f"Outlines and parts are given for at most {models.MAX_DETAILED} results. Lower k.")
-    return Json([hit.to_dict() | _details(hit, asked) for hit in _hits(shared, asked)])
+    if (asked.outlines or asked.explain) and asked.k > bodies.MAX_DETAILED:
+        raise cbir.InputError(f"Outlines and parts are given for at most {bodies.MAX_DETAILED} results. Lower k.")
+    with _searched(shared, asked) as hits:
+        return Json([hit.to_dict() | _details(shared, hit, asked) for hit in hits])
 
 
 @router.post("/search/file", response_model=list[models.Hit], openapi_extra=uploads.BODY)
-async def search_with_file(shared: Shared, request: Request, asked: Annotated[models.FileOptions, Query()]) -> Json:
+async def search_with_file(shared: Shared, request: Request, asked: Annotated[bodies.FileOptions, Query()]) -> Json:
     """Search with the whole of a file, which is not kept."""
     async with shared.uploads.turns:
         file = io.BytesIO(await uploads.received(request))
@@ -34,43 +43,60 @@ async def search_with_file(shared: Shared, request: Request, asked: Annotated[mo
 
 
 @router.post("/search/export", response_class=Response, responses={200: {"content": {"text/csv": {}}}})
-def export(shared: Shared, asked: models.Export) -> Response:
+def export(shared: Shared, asked: bodies.Export) -> Response:
     """A search's results as CSV."""
     marks = {each.id: "good" for each in asked.like} | {each.id: "bad" for each in asked.unlike}
-    columns = ["rank", "id", "score", "left", "top", "right", "bottom", "frame", "label", "mark", "path"]
-    rows = [
-        [rank, hit.id, hit.score, *(hit.box or [None] * 4), hit.frame, hit.label, marks.get(hit.id), hit.path]
-        for rank, hit in enumerate(_hits(shared, asked), 1)
-    ]
-    kept = slice(None if asked.paths else -1)
+    columns = ["rank", "id", "score", "left", "top", "right", "bottom", "frame", "label", "mark"]
+    columns = [*columns, "path", "confidence"] if asked.paths else [*columns, "confidence"]
+    with _searched(shared, asked) as hits:
+        rows = [_row(hit) | {"rank": rank, "mark": marks.get(hit.id)} for rank, hit in enumerate(hits, 1)]
     text = io.StringIO()
-    write_csv(text, columns[kept], (row[kept] for row in rows))
-    headers = {"content-disposition": 'attachment; filename="results.csv"'}
-    return Response(text.getvalue(), media_type="text/csv", headers=headers)
+    write_csv(text, columns, ([row.get(column) for column in columns] for row in rows))
+    return replies.spreadsheet(text.getvalue(), "results.csv")
 
 
-def _hits(shared: Context, asked: models.Search) -> cbir.Hits:
-    like, unlike = ([_query(shared, example) for example in side] for side in (asked.like, asked.unlike))
-    return shared.archive.search(like, unlike=unlike, where=asked.where, **_options(asked))
+def _row(hit: cbir.Hit) -> dict[str, Any]:
+    """A box in a volume has no left and top."""
+    box = dict(zip(("left", "top", "right", "bottom"), hit.box, strict=True)) if hit.box and not hit.slices else {}
+    label = "|".join(map(str, hit.label)) if isinstance(hit.label, list) else hit.label
+    return hit.to_dict() | box | {"label": label}
 
 
-def _options(asked: models.Options) -> dict[str, Any]:
-    return {name: getattr(asked, name) for name in models.Options.model_fields}
+@contextlib.contextmanager
+def _searched(shared: Context, asked: bodies.Search) -> Iterator[cbir.Hits]:
+    """Hits go on reading the query, so a dropped volume is held for as long as they are in use."""
+    dropped = any(each.id.endswith(uploads.VOLUME) for each in (*asked.like, *asked.unlike))
+    with shared.uploads.reading if dropped else contextlib.nullcontext():
+        like, unlike = ([_query(shared, example) for example in side] for side in (asked.like, asked.unlike))
+        yield shared.archive.search(like, unlike=unlike, where=asked.where, without=asked.without, **_options(asked))
 
 
-def _query(shared: Context, example: models.Example) -> cbir.Query:
+def _options(asked: bodies.Options) -> dict[str, Any]:
+    return {name: getattr(asked, name) for name in bodies.Options.model_fields}
+
+
+def _query(shared: Context, example: bodies.Example) -> cbir.Query:
     source: Any = example.id
     frame = None
     if example.id.startswith(uploads.PREFIX):
         upload, frame = shared.uploads.find(example.id)
-        source = io.BytesIO(upload.content)
-    return cbir.Query(source, frame, box=example.box, point=example.point, region=example.region)
+        source = upload.volume if frame is None else io.BytesIO(upload.content or b"")
+    mask = shared.archive.structure(example.structure).mask() if example.structure else None
+    return cbir.Query(source, frame, box=example.box, point=example.point, mask=mask, region=example.region)
 
 
-def _details(hit: cbir.Hit, asked: models.DetailedSearch) -> dict[str, Any]:
-    details: dict[str, Any] = {}
+def _details(shared: Context, hit: cbir.Hit, asked: bodies.DetailedSearch) -> dict[str, Any]:
+    details: dict[str, Any] = {"same_patient": hit.same_patient} if asked.patients else {}
     if asked.outlines and hit.box:
-        details["outline"] = models.run_lengths(hit.working_mask)
+        mask = hit.working_mask
+        layout = shared.archive.volume(hit.id).grid if mask.ndim == 3 else None
+        details["outline"] = maps.widest_cut(layout, mask) if layout else maps.encode(mask)
     if asked.explain:
-        details["parts"] = [asdict(part) for part in hit.explain()]
+        details["parts"] = [_part(part) for part in hit.explain()]
     return details
+
+
+def _part(part: cbir.Part) -> dict[str, Any]:
+    plain = {key: value for key, value in vars(part).items() if not key.startswith("working_")}
+    masks = {"query_outline": part.working_query_mask, "outline": part.working_mask}
+    return plain | {key: maps.encode(mask) for key, mask in masks.items() if mask is not None}

@@ -1,85 +1,90 @@
-// Shows the view that the address names, and takes files dropped on any of them.
+// The top bar, and the view that the address names.
 
-import { post } from "./api.js";
-import { failed, h, keys, notify, put } from "./dom.js";
-import { current, go, href } from "./route.js";
+import { render } from "preact";
+import { useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
+import { awaited, button, failed, h, link, useKeys } from "./dom.js";
+import { DropZone, searchWith, uploading } from "./dropping.js";
+import { Activity } from "./jobs.js";
+import { useAnswer } from "./state/answers.js";
+import { notice, useCell } from "./state/cell.js";
+import { archive, poll, trouble } from "./state/live.js";
+import { flush } from "./state/outbox.js";
+import { route } from "./state/route.js";
 
-const VIEWS = ["collection", "image", "search", "compare", "cypher", "add"];
-const byId = (id) => document.getElementById(id);
-const main = byId("view");
-let shown = null;
-let latest = null;
+const TABS = { "": "Collection", structures: "Structures", audit: "Audit", cypher: "Cypher", add: "Add images" };
+const VIEWS = ["collection", "image", "search", "compare", "structures", "review", "audit", "cypher", "add"];
+const NOTICE_MS = 15000;
+const home = () => link("Back to the collection", "#/");
+const showKeys = () => document.getElementById("keys").showModal();
 
-/** A view resolves to `{title, element, shortcuts}`. Its signal is aborted once it has left the page. */
-async function build(route, signal) {
-  try {
-    const name = route.view || "collection";
-    if (!VIEWS.includes(name)) throw new Error("There is no such view.");
-    return await (await import(`./views/${name}.js`)).default(route, signal);
-  } catch (error) {
-    return { title: "Error", element: failed(error, h("a.button", { href: "#/" }, "Back to the collection")) };
-  }
+function View({ name, ...props }) {
+  const [fault, reset] = useErrorBoundary();
+  useLayoutEffect(() => void (fault && reset()), [props.address]);
+  const load = () =>
+    VIEWS.includes(name) ? import(`./views/${name}.js`) : Promise.reject(new Error("There is no such view."));
+  const module = useAnswer(["view", name], load, { follows: null, weight: 0 });
+  if (fault) return failed({ error: fault, retry: reset }, home());
+  // A browser does not ask again for a module that it failed to get.
+  if (!module.value) return awaited({ ...module, retry: () => location.reload() }, "Loading…", home());
+  return h(module.value.default, props);
 }
 
-/** The old view stays, dimmed, until the new one is ready. */
-async function show() {
-  const route = current();
-  const life = (latest = new AbortController());
-  main.ariaBusy = "true";
-  const view = await build(route, life.signal);
-  if (life !== latest) return life.abort();
-
-  const again = shown?.path === route.path;
-  const focused = again && document.activeElement.dataset.key;
-  const scrolled = again ? main.querySelector(".side")?.scrollTop : 0;
-  shown?.life.abort();
-  shown = { path: route.path, life };
-  put(main, view.element).ariaBusy = "false";
-  main.querySelector(".side")?.scrollTo(0, scrolled ?? 0);
-  document.title = `${view.title} · hrag-cbir`;
-  addEventListener("keydown", keys(view.shortcuts ?? {}), { signal: life.signal });
-  for (const link of document.querySelectorAll(".bar nav a")) {
-    link.ariaCurrent = link.hash === `#/${route.view}` ? "page" : null;
+function Bar({ view }) {
+  const file = useRef();
+  function onChange({ target }) {
+    if (target.files.length) searchWith([...target.files]);
+    target.value = "";
   }
-  const kept = focused && main.querySelector(`[data-key="${CSS.escape(focused)}"]`);
-  if (!kept && !(again && route.view === "search")) scrollTo(0, 0);
-  (kept || main.querySelector("[data-first]") || main).focus({ preventScroll: true });
+  const tab = view === "review" ? "structures" : view;
+  return h(
+    "header.bar",
+    {},
+    h("a.brand", { href: "#/" }, h("img", { src: "/static/icon.svg", alt: "" }), "hrag-cbir"),
+    h(
+      "nav",
+      { "aria-label": "Views" },
+      Object.entries(TABS).map(([name, text]) =>
+        h("a", { href: `#/${name}`, "aria-current": name === tab ? "page" : null }, text),
+      ),
+    ),
+    h(Activity),
+    button("Search with a file…", () => file.current.click(), { id: "choose" }),
+    h("input", { id: "file", type: "file", multiple: true, hidden: true, ref: file, onChange }),
+    button("?", showKeys, { kind: "quiet", "aria-label": "Keyboard shortcuts", title: "Keyboard shortcuts" }),
+  );
 }
 
-async function searchWith(file) {
-  byId("notice").hidden = true;
-  main.ariaBusy = "true";
-  try {
-    go(href(`image/${(await post("uploads", file)).id}`));
-  } catch (error) {
-    main.ariaBusy = "false";
-    notify(`${file.name} cannot be searched with: ${error.message}`);
-  }
+function Notice() {
+  const [said, error, opened] = [useCell(notice), useCell(trouble), useCell(archive)];
+  useLayoutEffect(() => {
+    const timer = setTimeout(() => notice.set(null), NOTICE_MS);
+    return () => clearTimeout(timer);
+  }, [said]);
+  const away = error?.status === 503 ? "The database is away, as it is for a moment after a removal." : error?.message;
+  const text = said?.text ?? (opened && away && `${away} What you draw or judge is kept until it is back.`);
+  return h("div", { id: "notice", role: "alert", hidden: !text, onClick: () => notice.set(null) }, text);
 }
 
-addEventListener("dragover", (event) => {
-  if (!event.dataTransfer.types.includes("Files")) return;
-  event.preventDefault();
-  byId("drop").hidden = false;
-});
-byId("drop").addEventListener("dragleave", () => (byId("drop").hidden = true));
-addEventListener("drop", (event) => {
-  const [file] = event.dataTransfer.files;
-  byId("drop").hidden = true;
-  if (!file) return;
-  event.preventDefault();
-  if (event.dataTransfer.items[0].webkitGetAsEntry()?.isDirectory)
-    notify("To add a folder, give its path under Add images.");
-  else searchWith(file);
-});
-byId("choose").addEventListener("click", () => byId("file").click());
-byId("file").addEventListener("change", ({ target }) => {
-  if (target.files.length) searchWith(target.files[0]);
-  target.value = "";
-});
-byId("notice").addEventListener("click", () => (byId("notice").hidden = true));
-byId("ask").addEventListener("click", () => byId("keys").showModal());
-byId("keys").addEventListener("keydown", (event) => event.stopPropagation());
-addEventListener("keydown", keys({ "?": () => byId("keys").showModal() }));
-addEventListener("hashchange", show);
-show();
+function App() {
+  const [now, opened, error] = [useCell(route), useCell(archive), useCell(trouble)];
+  const name = now.view || "collection";
+  useKeys({ "?": showKeys });
+  // The frames of one dropped file are one view, so that the field that chooses them keeps the focus.
+  const key = `${opened} ${name} ${name === "image" && now.id?.split(".")[0]}`;
+  return [
+    h(Bar, { view: now.view }),
+    h(
+      "main",
+      { id: "view", tabindex: -1, "aria-busy": Boolean(useCell(uploading)) },
+      opened ? h(View, { key, name, ...now }) : awaited({ error, retry: poll }, "Loading…"),
+    ),
+    h(DropZone),
+    h(Notice),
+  ];
+}
+
+archive.follow(flush);
+poll();
+const root = document.getElementById("app");
+root.replaceChildren();
+render(h(App), root);

@@ -1,62 +1,54 @@
-// The collection, a page at a time.
+// The collection, a page at a time. A volume is one card.
 
 import { get } from "../api.js";
-import { card, grid } from "../cards.js";
-import { empty, h } from "../dom.js";
-import { filters } from "../filters.js";
-import { changed, go, href, jsonParam } from "../route.js";
+import { card, grid, pageOf, pager } from "../cards.js";
+import { awaited, empty, h, link, useTitle } from "../dom.js";
+import { clearFilters, Filters, usable } from "../filters.js";
+import { progress, useJob } from "../jobs.js";
+import { useAnswer } from "../state/answers.js";
+import { changed, href, jsonParam, usePlace } from "../state/route.js";
 import { counted } from "../words.js";
 
 const PAGE = 60;
 
-export default async function view({ params }) {
-  const where = jsonParam(params, "where");
-  const page = Math.max(1, Number.parseInt(params.get("page")) || 1);
-  const { total, images } = await get("images", {
-    where: JSON.stringify(where),
-    offset: (page - 1) * PAGE,
-    limit: PAGE,
-  });
-  if (!total && !Object.keys(where).length) {
+export default function Collection({ params }) {
+  const page = pageOf(params);
+  const query = { where: usable(jsonParam(params, "where")), offset: (page - 1) * PAGE, limit: PAGE };
+  const answer = useAnswer(["collection", query], (signal) => get("collection", query, signal));
+  const adding = useJob("adding");
+  useTitle("Collection");
+  usePlace(Boolean(answer.value));
+
+  if (answer.value?.total === 0 && !params.has("where")) {
+    if (adding.active) return empty("The first images are on their way", progress(adding));
     const advice = h("p", {}, "Add a folder of DICOM, NIfTI, TIFF, PNG or JPEG files. Your files are only read.");
-    const add = h("a.button.primary", { href: href("add") }, "Add images");
-    return { title: "Collection", element: empty("This archive is empty", advice, add) };
+    return empty("This archive is empty", advice, link("Add images", href("add"), { kind: "primary" }));
   }
-  const pages = Math.ceil(total / PAGE);
-  const nothing = () =>
-    total
-      ? empty("There is no such page", h("a.button", { href: changed({ page: null }) }, "Go to the first"))
-      : empty("No image passes these filters", h("a.button", { href: href("") }, "Clear the filters"));
-  const content = h(
-    "section.content",
+  return h(
+    "div.split",
     {},
-    h("header", {}, h("h1", {}, counted(total, "image")), pager(page, pages, "top")),
-    images.length ? grid(images.map((image) => card(image, href(`image/${image.id}`)))) : nothing(),
-    images.length > 0 && h("footer", {}, pager(page, pages)),
+    h("aside.side", { "aria-label": "Filters" }, h(Filters, { params, usual: ["label", "modality", "structure"] })),
+    h(
+      "section.content",
+      { "aria-busy": answer.busy },
+      answer.last && !answer.error ? listing(answer.last, page) : awaited(answer, "Loading…"),
+    ),
   );
-  const side = h("aside.side", { "aria-label": "Filters" }, await filters(where, ["label", "modality"]));
-  return { title: "Collection", element: h("div.split", {}, side, content) };
 }
 
-function pager(page, pages, key) {
-  if (pages < 2) return null;
-  const turn = (to, text) => {
-    const exists = to >= 1 && to <= pages;
-    const attributes = {
-      href: exists && changed({ page: to }),
-      "aria-disabled": `${!exists}`,
-      "data-key": key && text,
-    };
-    return h("a.button", attributes, text);
-  };
-  const onchange = ({ target }) => target.reportValidity() && go(changed({ page: target.value }));
-  const number = h("input", { type: "number", min: 1, max: pages, value: page, "aria-label": "Page", onchange });
-  return h(
-    "div.pager",
-    {},
-    turn(page - 1, "Previous"),
-    number,
-    `of ${pages.toLocaleString("en")}`,
-    turn(page + 1, "Next"),
-  );
+function listing({ total, volumes, images }, page) {
+  const pages = Math.ceil(total / PAGE);
+  const counts = [
+    volumes > 0 && counted(volumes, "volume"),
+    (total > volumes || !total) && counted(total - volumes, "image"),
+  ];
+  const nothing = () =>
+    total
+      ? empty("There is no such page", link("Go to the first", changed({ page: null })))
+      : empty("No image passes these filters", clearFilters());
+  return [
+    h("header", {}, h("h1", {}, counts.filter(Boolean).join(" and ")), pager(page, pages)),
+    images.length ? grid(images.map((image) => card(image, href(`image/${image.id}`)))) : nothing(),
+    images.length > 0 && h("footer", {}, pager(page, pages)),
+  ];
 }

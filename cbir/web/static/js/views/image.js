@@ -1,234 +1,180 @@
-// One image: its regions at any scale, its graph, and what is like it or like a part of it.
+// One picture or volume: its regions at any scale, its structures, its graph, and what is like it or like a part of it.
 
-import { get, imagePath } from "../api.js";
-import { h, keys, put } from "../dom.js";
-import { boxFacts, details, frames, regionFacts } from "../facts.js";
-import { Graph } from "../graph.js";
-import { around, downToScale } from "../layout.js";
-import { boxPath, fractions, pixels } from "../outline.js";
-import { current, href, remember } from "../route.js";
-import { similar } from "../similar.js";
-import { stage } from "../stage.js";
-import { Tree } from "../tree.js";
-import { Walker } from "../walker.js";
+import { useMemo, useState } from "preact/hooks";
+import { awaited, button, checkbox, h, hint, link, useKeys, useTitle } from "../dom.js";
+import { decode, densest, pathOf, within } from "../grids.js";
+import { shape } from "../picture.js";
+import { isStored, useImage } from "../query.js";
+import { newName } from "../state/kept.js";
+import { useWaiting } from "../state/outbox.js";
+import { change, href, remember, wholeParam } from "../state/route.js";
+import { useDrafts } from "../viewer/drafts.js";
+import { DrawingPanel, useDrawing } from "../viewer/drawing.js";
+import { details, frames, provenance } from "../viewer/facts.js";
+import { lensControls, lookOf } from "../viewer/lens.js";
+import { GraphPanel, useMarking } from "../viewer/marking.js";
+import { positionOf } from "../viewer/position.js";
+import { useScan, useStructures, useTree } from "../viewer/scan.js";
+import { Similar } from "../viewer/similar.js";
+import { afterClick, sliceControls, Stage, toStage } from "../viewer/stage.js";
 import { counted, fileName, subject } from "../words.js";
 
 const FIRST_REGIONS = 12;
-const NUDGE = 0.02;
-const HINT = "Click a region, or drag a box, to find it in other images.";
+const LABEL = "The image. Arrow keys step through its regions or its slices, and Enter opens all results.";
 
-export default async function view({ id, params }, signal) {
-  const [image, regions] = await Promise.all([get(imagePath(id)), get(`${imagePath(id)}/regions`)]);
-  const viewer = new Viewer(image, new Tree(regions), signal);
-  await viewer.stage.element.img.decode();
-  viewer.restore(params);
-  return { title: fileName(image), element: viewer.element, shortcuts: viewer.shortcuts };
+export default function Image({ id, params }) {
+  const [scanned, regions] = [useScan(id), useTree(id)];
+  const scan = scanned.error ? null : scanned.last;
+  // A picture waits for its regions. A volume's take longer, so its slices are shown first.
+  const tree = regions.last?.id === scan?.image.id ? regions.last : undefined;
+  useTitle(scan ? fileName(scan.image) : "Image");
+  if (!scan) return awaited(scanned, "Loading…", link("Back to the collection", "#/"));
+  if (!regions.last && !regions.error && !scan.solid) return awaited(regions, "Loading…");
+  return h(Viewer, { params, scan, tree, regions, busy: scanned.busy });
 }
 
-class Viewer {
-  scale = 0;
-  /** The mark is a region, a box in fractions, or neither. */
-  region = null;
-  box = null;
-  hovered = null;
-  wholeTree = false;
+function Viewer({ params, scan, tree, regions, busy }) {
+  const image = useImage(isStored(scan.image.id) && scan.image.id).value ?? scan.image;
+  const listed = useStructures(image.id);
+  const { structures } = listed;
+  const structure = structures.find(({ id, name }) => [id, name].includes(params.get("structure")));
+  const [outlined, setOutlined] = useState(true);
 
-  constructor(image, tree, signal) {
-    Object.assign(this, { image, tree, signal, walker: new Walker(tree), similar: similar(signal) });
-    const under = (point) => point && tree.at(...point, this.scale);
-    this.stage = stage(image, {
-      onHover: (point) => this.hover(under(point)),
-      onClick: (point) => this.mark({ region: under(point) }),
-      onBox: (box) => this.mark({ box }),
-    });
-    this.graph = new Graph(tree, this.stage.element.img, signal, {
-      onHover: (region) => this.hover(region),
-      onClick: (region) => this.mark({ region }),
-    });
-    this.shortcuts = {
-      ...this.stage.lens.shortcuts,
-      ",": () => this.setScale(this.scale - 1),
-      ".": () => this.setScale(this.scale + 1),
-      b: () => this.makeBox(),
-      o: () => this.outlines.click(),
-      Escape: () => this.mark({}),
-    };
-    this.element = h("div.viewer", {}, this.picturePanel(), this.graphPanel(), this.similar.element);
-  }
+  // A link to a structure or a 3-D region opens at the slices that hold most of it.
+  const linked = scan.solid && !params.has("at") && (structure?.id ?? wholeParam(params, "region"));
+  const start = useMemo(
+    () =>
+      !linked
+        ? null
+        : structure
+          ? densest(structure.mask)
+          : tree?.has(linked)
+            ? [0, 1, 2].map((axis) => tree.bestView(linked, axis).level)
+            : null,
+    [linked, tree],
+  );
+  const position = positionOf(scan, start, params);
+  const last = tree ? tree.scales.length - 1 : 0;
+  const scale = wholeParam(params, "scale") === null ? null : Math.min(wholeParam(params, "scale"), last);
+  const firstScale = useMemo(() => tree?.scaleWith(FIRST_REGIONS) ?? 0, [tree]);
+  const shownScale = scale ?? firstScale;
+  const setScale = (wanted) => remember({ scale: within(wanted, 0, last) });
 
-  picturePanel() {
-    const { image, stage } = this;
-    this.slider = h("input", {
-      type: "range",
-      id: "scale",
-      max: this.tree.scales.length - 1,
-      oninput: () => this.setScale(this.slider.valueAsNumber),
-    });
-    this.count = h("output", { for: "scale" });
-    this.outlines = h("input", {
-      type: "checkbox",
-      checked: true,
-      onchange: () => stage.element.classList.toggle("bare", !this.outlines.checked),
-    });
-    const arrows = {
-      ArrowUp: (event) => this.arrow(0, -1, event.shiftKey),
-      ArrowDown: (event) => this.arrow(0, 1, event.shiftKey),
-      ArrowLeft: (event) => this.arrow(-1, 0, event.shiftKey),
-      ArrowRight: (event) => this.arrow(1, 0, event.shiftKey),
-      Enter: this.similar.openAll,
-    };
-    const label = "The image. Arrow keys step through its regions, B makes a box, and Enter opens all results.";
-    const attributes = { tabindex: 0, role: "application", "aria-label": label, "data-first": true };
-    this.focusable = h("div.stage", { ...attributes, onkeydown: keys(arrows) }, stage.element);
-    return h(
-      "section.panel.image",
+  const shared = { params, scan, tree, position, scale, structures, structure };
+  const marking = useMarking(shared);
+  const drawing = useDrawing({ ...shared, loaded: Boolean(listed.value) });
+  const draw = () => isStored(image.id) && !drawing && change({ draw: newName(), structure: null });
+  useKeys({
+    ",": () => setScale(shownScale - 1),
+    ".": () => setScale(shownScale + 1),
+    o: () => setOutlined(!outlined),
+    d: draw,
+  });
+
+  const waiting = useWaiting().filter((write) => write.draft?.image.id === image.id);
+  const saving = useMemo(
+    () => waiting.map(({ body }) => ({ name: body.name, mask: decode(body.outline) })),
+    [waiting.map(({ key }) => key).join()],
+  );
+  const shapes = (view) => [
+    tree &&
+      shownScale > 0 &&
+      (!drawing || drawing.tool === "regions") &&
+      shape(tree.borders(shownScale, view), "borders"),
+    structures.map(
+      (each) =>
+        each !== structure &&
+        shape(pathOf(each.mask, view), `structure ${each.judged ? "" : each.source}`, {
+          style: { "--part": each.colour },
+        }),
+    ),
+    saving.map((each) => shape(pathOf(each.mask, view), "marked")),
+    (drawing ?? marking).shapes(view),
+  ];
+
+  const look = lookOf(params);
+  const slider = { type: "range", id: "scale", max: last, value: shownScale, disabled: !tree, onPointerUp: toStage };
+  const picture = h(
+    "section.panel.image",
+    { class: !outlined && "bare" },
+    h("header", {}, h("h1", {}, fileName(image)), hint(subject(image)), frames(image), details(image)),
+    h(Stage, { scan, position, look, shapes, label: LABEL, ...(drawing ?? marking).handlers }),
+    isStored(image.id) && !drawing && h(Outlines, { image, listed, structure, saving, marking, draw }),
+    sliceControls(
+      position,
+      marking.slice &&
+        !drawing &&
+        link("Open", href(`image/${marking.slice}`), { kind: "quiet", "aria-label": "Open this slice" }),
+    ),
+    h(
+      "footer",
       {},
-      h("header", {}, h("h1", {}, fileName(image)), h("span.hint", {}, subject(image)), frames(image), details(image)),
-      this.focusable,
+      h("label", { for: "scale" }, "Scale"),
+      h("input", { ...slider, onInput: ({ target }) => setScale(target.valueAsNumber) }),
+      h("output.scale", { for: "scale" }, tree && counted(tree.partition(shownScale).size, "region")),
       h(
-        "footer",
+        "div.segments",
         {},
-        h("label", { for: "scale" }, "Scale"),
-        this.slider,
-        this.count,
-        h("label.choice", {}, this.outlines, "Outlines"),
-        stage.lens.controls,
+        h(
+          "button",
+          {
+            "aria-pressed": scale === null,
+            title: "A click picks the likeliest region, at any scale",
+            onClick: () => remember({ scale: scale === null ? shownScale : null }),
+          },
+          "Auto",
+        ),
       ),
-    );
-  }
-
-  graphPanel() {
-    const mode = (text, wholeTree) => h("button", { onclick: () => this.setMode(wholeTree) }, text);
-    const step = (kind, text, key) =>
-      h(
-        "button.button",
-        { onclick: () => this.step(kind, 1), "data-step": kind },
-        text,
-        h("kbd", { "aria-hidden": "true" }, key),
-      );
-    this.modes = [mode("Family", false), mode("Tree", true)];
-    this.steps = [
-      step("father", "Father", "↑"),
-      step("son", "Son", "↓"),
-      step("neighbor", "Neighbour", "→"),
-      step("brother", "Brother", "⇧→"),
-    ];
-    this.clear = h("button.button.quiet", { onclick: () => this.mark({}) }, "Clear");
-    this.cypher = h(
-      "a.button.quiet",
-      { hidden: !this.image.path, title: "Ask the cookbook's questions about this" },
-      "Cypher",
-    );
-    this.note = h("span.note");
-    this.readout = h("div.readout", { "aria-live": "polite" });
-    return h(
-      "section.panel.regions",
-      {},
-      h("header", {}, h("h2", {}, "Region graph"), this.cypher, h("div.segments", {}, this.modes)),
-      this.graph.element,
-      h("div.legend", {}, h("span.son", {}, "SON"), h("span.neighbor", {}, "NEIGHBOR"), this.note),
-      this.readout,
-      h("footer", {}, this.steps, this.clear),
-    );
-  }
-
-  restore(params) {
-    const number = (name) => Number.parseInt(params.get(name));
-    const box = params.get("box")?.split(",").map(Number);
-    if (box?.length === 4 && box.every(Number.isFinite)) this.box = fractions(box, this.image);
-    else if (this.tree.has(number("region"))) this.region = number("region");
-    this.wholeTree = params.has("tree");
-    this.setScale(number("scale") >= 0 ? number("scale") : this.tree.scaleWith(FIRST_REGIONS));
-    this.mark(this);
-  }
-
-  save() {
-    if (this.signal.aborted || current().path !== `image/${this.image.id}`) return;
-    const box = this.box && pixels(this.box, this.image).join();
-    remember({ scale: this.scale, region: this.region, box, tree: this.wholeTree ? 1 : null });
-  }
-
-  setScale(scale) {
-    this.scale = this.slider.value = Math.max(0, Math.min(scale, this.tree.scales.length - 1));
-    this.count.textContent = this.slider.ariaValueText = counted(this.tree.partition(this.scale).size, "region");
-    this.stage.draw("borders", this.scale ? this.tree.borders(this.scale) : null);
-    this.hover(null);
-    if (this.wholeTree || this.region === null) this.showGraph();
-    // Browsers limit how often an address may change, so a moving slider is noted when it rests.
-    clearTimeout(this.resting);
-    this.resting = setTimeout(() => this.save(), 150);
-  }
-
-  setMode(wholeTree) {
-    this.wholeTree = wholeTree;
-    this.showGraph();
-    this.save();
-  }
-
-  mark({ region = null, box = null }) {
-    Object.assign(this, { region, box, hovered: null });
-    this.stage.draw("marked", box ? boxPath(box) : region === null ? null : this.tree.outline(region));
-    this.stage.draw("hovered", null);
-    const from = region ?? 0;
-    const choices = {
-      father: from,
-      son: this.tree.sons[from].length,
-      neighbor: this.tree.neighbors[from].length,
-      brother: from && this.tree.sons[this.tree.parent[from]].length - 1,
-    };
-    for (const button of this.steps) button.ariaDisabled = !choices[button.dataset.step];
-    this.clear.ariaDisabled = region === null && !box;
-    this.cypher.href = href("cypher", { recipe: "subtree", about: `${this.image.id}:${from}` });
-    this.showGraph();
-    this.describe();
-    // The root is the whole image, and is searched as such.
-    this.similar.search({ id: this.image.id, region: region || null, box: box && pixels(box, this.image) });
-    this.save();
-  }
-
-  hover(region) {
-    if (region === this.hovered) return;
-    this.hovered = region;
-    this.stage.draw("hovered", region === null || region === this.region ? null : this.tree.outline(region));
-    this.graph.hover(region);
-    this.describe();
-  }
-
-  step(kind, direction) {
-    const region = this.walker[kind](this.region ?? 0, direction);
-    if (region !== undefined) this.mark({ region });
-  }
-
-  arrow(across, down, shift) {
-    if (this.box) this.mark({ box: nudged(this.box, across * NUDGE, down * NUDGE, shift) });
-    else if (down) this.step(down < 0 ? "father" : "son");
-    else this.step(shift ? "brother" : "neighbor", across);
-  }
-
-  makeBox() {
-    this.mark({ box: this.box ?? (this.region ? this.tree.box(this.region) : [0.35, 0.35, 0.65, 0.65]) });
-    this.focusable.focus();
-  }
-
-  showGraph() {
-    const wholeTree = this.wholeTree || this.region === null;
-    const layout = wholeTree ? downToScale(this.tree, this.scale) : around(this.tree, this.region);
-    this.graph.show(layout, this.region);
-    this.note.textContent = layout.note;
-    this.modes.forEach((button, isTree) => (button.ariaPressed = wholeTree === Boolean(isTree)));
-    this.modes[0].disabled = this.region === null;
-  }
-
-  describe() {
-    const region = this.hovered ?? this.region;
-    if (region !== null) put(this.readout, regionFacts(this.image, this.tree, region, region === this.region));
-    else put(this.readout, this.box ? boxFacts(this.image, this.box) : h("span.hint", {}, HINT));
-  }
+      checkbox("Outlines", outlined, setOutlined),
+      lensControls(look),
+    ),
+  );
+  const beside = drawing
+    ? h(DrawingPanel, drawing)
+    : [
+        tree
+          ? h(GraphPanel, { ...shared, shownScale, marking })
+          : h("section.panel.regions", {}, awaited(regions, "Finding regions…")),
+        h(Similar, { example: marking.example, solid: scan.solid }),
+      ];
+  return h("div.viewer", { class: drawing && "wide", "aria-busy": busy, onClick: afterClick }, picture, beside);
 }
 
-/** A box moved, or with its far corner moved, unless that would take it off the picture or shut it. */
-function nudged(box, across, down, resize) {
-  const [left, top, right, bottom] = box.map((edge, n) => (resize && n < 2 ? edge : edge + (n % 2 ? down : across)));
-  const fits = Math.min(left, top, 1 - right, 1 - bottom, right - left - NUDGE, bottom - top - NUDGE) >= 0;
-  return fits ? [left, top, right, bottom] : box;
+/** The image's structures, those that are on their way or unsaved, and the way to a new one. */
+function Outlines({ image, listed, structure, saving, marking, draw }) {
+  const unsaved = useDrafts().filter((draft) => draft.image.id === image.id);
+  const chip = (each) =>
+    h(
+      "button.chip",
+      {
+        key: each.id,
+        class: !each.judged && each.source,
+        style: { "--part": each.colour },
+        title: provenance(each),
+        "aria-pressed": each === structure,
+        onClick: () => marking.mark({ structure: each === structure ? undefined : each }),
+        onPointerEnter: () => marking.setPointer(each.id),
+        onPointerLeave: () => marking.setPointer(null),
+      },
+      each.name,
+    );
+  return h(
+    "footer.outlines",
+    {},
+    button("Draw", draw, { shortcut: "D" }),
+    listed.structures.map(chip),
+    saving.map(({ name }) => h("span.chip", {}, `${name}, saving…`)),
+    unsaved.map(({ key, name }) =>
+      h(
+        "button.chip.unsaved",
+        { onClick: () => change({ draw: key, structure: null }) },
+        `${name || "Outline"}, unsaved`,
+      ),
+    ),
+    listed.error && h("button.link", { onClick: listed.retry }, "The structures did not arrive. Try again"),
+    listed.value?.length === 0 &&
+      !saving.length &&
+      !unsaved.length &&
+      hint("Outline a structure here, and have it found everywhere else."),
+  );
 }
