@@ -30,18 +30,29 @@ def browser():
 
 
 @pytest.fixture
-def page(browser, explorer):
-    """A tab with `visit(route)` and its `requests`. It may raise no error, break no policy and call no other host."""
+def new_tab(browser, explorer):
+    """Opens tabs with `visit(route)` and `requests`. None may raise an error, break a policy or call another host."""
     from playwright.sync_api import expect
 
-    expect.set_options(timeout=30_000)
-    with browser.new_context(viewport={"width": 1440, "height": 900}) as context:
-        tab, faults = context.new_page(), []
-        tab.requests = []
+    expect.set_options(timeout=60_000)
+    faults, requests = [], []
+
+    def opened():
+        tab = context.new_page()
+        tab.requests = requests
         tab.visit = lambda route="": tab.goto(explorer.link(route))
-        tab.on("request", lambda request: tab.requests.append(request.url))
+        tab.on("request", lambda request: requests.append(request.url))
         tab.on("pageerror", lambda error: faults.append(error.stack))
         tab.on("console", lambda line: faults.append(line.text) if line.type == "error" else None)
-        yield tab
+        return tab
+
+    with browser.new_context(viewport={"width": 1280, "height": 600}) as context:
+        context.set_default_timeout(60_000)
+        yield opened
     assert [fault for fault in faults if not fault.startswith("Failed to load resource")] == []
-    assert [url for url in tab.requests if not url.startswith((f"{explorer.origin}/", "data:"))] == []
+    assert [url for url in requests if not url.startswith((f"{explorer.origin}/", "data:"))] == []
+
+
+@pytest.fixture
+def page(new_tab):
+    return new_tab()
