@@ -1,4 +1,4 @@
-"""The default search beside its peers: `python -m benchmarks.signature precision`, `held-out` or `speed`.
+"""The default search beside its peers: `python -m benchmarks.signature precision|held-out|left-out|speed`.
 
 It needs the `bench` extra. Run `speed` with OMP_NUM_THREADS=1.
 """
@@ -130,6 +130,20 @@ def held_out() -> None:
             print(f"{title:24}{name:12} P@1 {right[:, 0].mean():.3f}  P@10 {right.mean():.3f}")
 
 
+def left_out() -> None:
+    """Fit to one collection, and search the other."""
+    rows, greys = load()
+    summaries = fit_signature.deep_summaries(greys)
+
+    def fitted_elsewhere(members: np.ndarray) -> Callable[[int], np.ndarray]:
+        seen = np.setdiff1d(np.arange(len(rows)), members)
+        model, _ = fit_signature.fit([greys[row] for row in seen], summaries[seen])
+        vectors = np.stack([model.describe(greys[row]) for row in members])
+        return lambda query: np.argsort(-vectors @ vectors[query])[:200]
+
+    by_protocol("fitted to the other", rows, fitted_elsewhere)
+
+
 def cpu_time(function: Callable[[Any], object], arguments: Sequence[Any]) -> float:
     """The mean of a warm call, in milliseconds."""
     function(arguments[0])
@@ -157,6 +171,6 @@ def speed() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    commands = {"precision": precision, "held-out": held_out, "speed": speed}
+    commands = {"precision": precision, "held-out": held_out, "left-out": left_out, "speed": speed}
     parser.add_argument("what", choices=commands)
     commands[parser.parse_args().what]()

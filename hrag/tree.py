@@ -19,7 +19,7 @@ class Tree(Hierarchy):
     iteration: np.ndarray
     labels: np.ndarray
     features: np.ndarray
-    """The integers (*shape, channels) that were merged: each channel counts up from its least value."""
+    """The integers that were merged, with channels on the last axis. Each counts up from its least value."""
     unit: float
     """What a step of 1 in `features` is in their own units."""
     spacing: Spacing | None = None

@@ -79,7 +79,7 @@ class Part:
     share: float
     """Its part of the hit's score."""
     query_region: str | None
-    """The region's id. For a query outside the archive it is `query:` and the region's number."""
+    """The region's id. For a query outside the archive it is the word `query`, a colon and its number."""
     region: str | None
     query_slice: int | None = None
     """Where two volumes' slices are paired: the index of each along the axis of its array that it lies across."""
