@@ -41,6 +41,8 @@ def old(tmp_path_factory):
     store = Store(locate(folder / "archive"), None, 900)
     move = "MATCH (i:Image) SET i.path = $to + substring(i.path, size(i.added_from)), i.added_from = $to"
     ids = store.connection.value(f"{move} RETURN collect(i.id)", to=str(folder / "here"))
+    store.connection.rows("""MATCH (i:Image {label: 'head'}) SET i.turn = 7, i.provisional = 'no'
+        CREATE (i)-[:HAS]->(:Structure {name: 'mine'}), (:Structure {name: 'mine'})""")
     yield folder, store.connection, ids, kept(store.connection, ids)
     store.close()
     cbir.stop(folder / "archive")
@@ -66,6 +68,9 @@ def test_a_killed_upgrade_resumes_and_keeps_all_that_users_made(old):
         assert versions.is_current(connection)
         assert (len(ids), len(before["notes"])) == (30, 28)
         assert kept(connection, ids) == before
+        assert archive.count({"own_turn": 7, "own_provisional": "no"}) == 2
+        assert connection.value("RETURN COUNT { (:OwnStructure {name: 'mine'}) }") == 4
+        assert list(archive.structures()) == []
         assert archive.count({"patient": "MRN-1"}) == 4
         assert (4, 60, 75) in [volume.shape for volume in archive.volumes()]
     done = run("upgrade", "--json", "--archive", folder / "archive")
