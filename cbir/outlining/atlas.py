@@ -13,10 +13,10 @@ from cbir.outlining.grids import Field, Pyramid, blur, depth
 from cbir.outlining.kernels import Floats, Map
 
 _BY_OUTLINES = ((COARSE, 5, 1.0), (MIDDLE, 3, 1.0), (FINE, 2, 1.0))
-_OF_MEAN = ((MIDDLE, 8, 0.2), (FINE, 3, 0.2))
-_OF_MEMBER = ((COARSE, 6, 0.35), (MIDDLE, 4, 0.35), (FINE, 2, 0.35))
+_OF_MEAN = ((MIDDLE, 10, 0.15), (FINE, 3, 0.15))
+_OF_MEMBER = ((COARSE, 8, 0.15), (MIDDLE, 5, 0.15), (FINE, 3, 0.2))
 _VOTERS = 6
-_MEAN_SHARE = 0.4
+_MEAN_SHARE = 0.3
 _LOCAL, _SHARP = 5.0, 0.25  # The cells over which a misfit is judged, and the misfit that divides a vote by e.
 _SHAPE_CHANNELS = 6
 _BYTE = np.float32(80)

@@ -10,10 +10,11 @@ from cbir.outlining.kernels import Floats, Ints, Map
 
 _BLOCK = 4  # Cells that move together, along each side.
 _AROUND = 3.0  # The cells within which contrast is evened out.
-_FAINT = 0.005
+_FAINT = 0.005  # Weaker edges are not made strong.
 _TONE = 1.0  # The weight of grey beside that of edges.
-_SOFTNESS = 0.025
-_SMOOTH = 0.45
+_SOFTNESS = 0.025  # Shifts whose costs differ by about this much are averaged.
+_SMOOTH = 0.45  # In blocks.
+_HOME = 0.0005  # The pull towards no shift at all, which settles ties.
 
 
 def describe(grey: Map, grid: Grid) -> Map:
@@ -57,7 +58,7 @@ def bend_further(fixed: Map, moving: Field, weight: Map, bend: Field | None, rea
     costs = kernels.block_costs(fixed, padded, block, counts)
     costs *= Field(weight, grid).on(nodes)[0, ..., None]
     steps, strides, prices = _moves(tuple(radius.tolist()), tuple(np.round(1 / cells, 3).tolist()))
-    costs += np.float32(0.002 * stiffness) * np.square(steps / cells).sum(1).astype(np.float32) / _BLOCK
+    costs += (_HOME * stiffness * np.square(steps / cells).sum(1)).astype(np.float32)
     for axis in np.flatnonzero(nodes.live)[::-1]:
         chains = costs.reshape(int(counts[:axis].prod()), counts[axis], -1, len(steps))
         price = np.float32(stiffness / (block[axis] / cells[axis]) ** 2)

@@ -36,11 +36,11 @@ _PATTERN = [
 ]
 _BAND = 10.0  # How many cells a border can move in one pass.
 _BINS = 32
-_SURE = 6.0
-_POLISH = 0.7
-_VARIANTS = {True: 100, False: 15}
-_ROWS, _STEPS = 200_000, 3000
-_WOBBLE = 3.0
+_SURE = 6.0  # The greatest log-odds.
+_POLISH = 0.7  # The cells over which they are smoothed.
+_VARIANTS = {True: 100, False: 30}
+_ROWS, _STEPS = 300_000, 4500
+_WOBBLE = 3.5  # The most cells by which a training outline is bent out of shape, on average.
 _VOTED = 0.5  # The share of training outlines that come from the other examples.
 _NEAR_MISS = 0.45  # An outline with a lower Dice is of something else, and teaches nothing about borders.
 

@@ -20,6 +20,7 @@ _FINEST = (2, 1.4, 1, 0.7)  # The smallest cells, in the examples' own pixels.
 _MARGIN = 0.3  # Around the structures, as a share of their mean side.
 _NEAR = 0.12  # The share of that side within which a place counts fully.
 _FAR_WEIGHT = 0.05
+_LOOSE = (0.45, 0.85)  # By how many of their own sides the structures stray, between the examples.
 
 
 class Frame:
@@ -33,6 +34,9 @@ class Frame:
         low, high = np.percentile(np.concatenate(points), (0.1, 99.9), axis=0) + np.outer((-0.5, 0.5), native)
         live = np.array([not self.flat, True, True])
         self.side = float(max(np.exp(np.log(high - low)[live].mean()), 12 * native[1:].min()))
+        strayed = np.sqrt(np.var([pose[:3, 3] for pose in poses], 0).sum()) / self.side
+        self.loose = float(np.interp(strayed, _LOOSE, (0, 1)))
+        """0 for anatomy that keeps its place, and 1 for what may lie anywhere, as a lesion does."""
         seen = np.concatenate([apply(np.linalg.inv(p), e.layout.grid.corners()) for e, p in pairs])
         margin = np.maximum(_MARGIN * self.side, (self.side - high + low) / 2) * live
         low, high = np.maximum(low - margin, seen.min(0)), np.minimum(high + margin, seen.max(0))

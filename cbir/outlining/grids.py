@@ -103,7 +103,7 @@ def _halved(field: Field) -> Field:
 
 
 class Layout:
-    """How a scan's arrays are laid out here: with three axes, of which the thickest is first, and centred in space."""
+    """How a scan's arrays are laid out here: with three axes, the thickest or `first` leading, centred in space."""
 
     def __init__(self, scan: Scan, first: int | None = None) -> None:
         self.shape = np.shape(scan.grey)

@@ -19,8 +19,10 @@ from cbir.outlining.spotting import Spotter
 _MOST_MEMBERS = {True: 32, False: 12}
 _MOST_LEFT_OUT = {True: 12, False: 5}
 _VOTE = 0.4  # The weight of the vote's log-odds beside the network's.
+_GENEROUS = 0.5  # Doubt is spread more thinly outside a structure than inside, so even odds would leave it small.
+_PASSES = {True: 2, False: 3}
 _UNTRIED = 0.8  # The Dice to expect of a lone example.
-_SPOTTED = 0.4  # What the spotter must make of a structure that may be absent.
+_SPOTTED = 0.3  # What the spotter must make of a structure that may be absent.
 _SHAPELESS = 0.45  # If the examples outline each other no better than this, they have no shape in common.
 
 
@@ -63,7 +65,9 @@ class Shaped:
         self._gate = Gate([Kind.of(example.grey) for example in examples], merit, share, self.flat)
         self._placer = Placer(atlas, examples[: len(atlas.members)])
         scales = [*map(scale_of, frame.poses), *[1.0] * len(without)]
-        self._spotter = Spotter([*examples, *without], self.names, frame.grids[COARSE].step, scales, final=False)
+        self._spotter = Spotter(
+            [*examples, *without], self.names, frame.grids[COARSE].step, scales, 1 + round(2 * frame.loose)
+        )
         self._borders = Borders(frame, examples, votes)
         self._floors: dict[str, float] = {}
         atlas.straight = []  # Only leaving out needs them, and every job carries the atlas.
@@ -83,21 +87,22 @@ class Shaped:
             return []
         frame, spots = self._atlas.frame, self._spotter.spot(grey)
         pose, merit = self._placer.place(grey, spots)
-        if not self._gate.admits(kind, merit):
+        if not self._gate.admits(kind, max(merit, frame.loose)):
             return []
         vote, patch = self._atlas.vote(grey, pose), Patch(frame, grey, pose)
         shares = Field(vote.shares, frame.grids[FINE].moved(pose)).on(patch.grid)
-        prior = _VOTE * np.log((shares + 0.03) / (1.03 - shares))
-        first = logistic(self._habits.impose(self._borders.odds(patch, shares) + prior))
-        odds = self._borders.odds(patch, first)
-        chances, middle = logistic(self._habits.impose(odds + prior)), frame.grids[MIDDLE].moved(pose)
+        prior = _VOTE * np.log((shares + 0.03) / (1.03 - shares)) + _GENEROUS
+        chances, middle = shares, frame.grids[MIDDLE].moved(pose)
+        for _ in range(_PASSES[self.flat]):
+            last, odds = chances, self._borders.odds(patch, chances)
+            chances = logistic(self._habits.impose(odds + prior))
         masks, spotted, found = Field(chances, patch.grid).on(middle), spots.on(middle), []
         for n, name in enumerate(self.names):
             if (mask := chances[n] > 0.5).any():
                 near = blur(masks[n], 2 * middle.step[1] / middle.step)
                 signs = Signs(
                     sharp=dice(logistic(odds[n]) * (odds[n] > -4), mask),
-                    steady=dice(first[n] > 0.5, mask),
+                    steady=dice(last[n] > 0.5, mask),
                     alike=float(np.average(vote.agreement, weights=near * (1 - near) + 1e-9)),
                     spotted=float(np.average(spotted[n], weights=masks[n] + 1e-9)),
                     merit=merit,
@@ -122,7 +127,7 @@ class Scattered:
                 depths.append(depth(inside, mask.grid.step, 20 * native[1])[inside].mean())
         cell = max(native[1], float(np.median(depths)) / 2)
         scans = [*examples, *without]
-        self._spotter = Spotter(scans, names, np.maximum(native, cell), [1.0] * len(scans), final=True)
+        self._spotter = Spotter(scans, names, np.maximum(native, cell), [1.0] * len(scans), 3, final=True)
 
     def outline(self, grey: Pyramid, kind: Kind) -> list[Found]:
         if not self._gate.admits(kind):

@@ -43,7 +43,7 @@ class Signs(NamedTuple):
     sharp: float
     """The Dice coefficient of the network's chances with the outline."""
     steady: float
-    """That of the outlines after the first and the second pass."""
+    """That of the outlines after the last two passes."""
     alike: float
     """How well the scan agrees with the bent examples, along the outline."""
     spotted: float

@@ -17,8 +17,8 @@ from cbir.outlining.kernels import Floats, Map
 _ANGLES = np.radians([0, -15, 15, -30, 30, -50, 50, -70, 70, -90, 90, -112, 112, -135, 135, 180])
 _SCALE_STEP = 0.17
 _MOST_CELLS = {True: 4_500, False: 40_000}
-_LARGEST = 8
-_TRIED, _JUDGED, _BLOBS = 9, 4, 2
+_LARGEST = 8  # Times those cells.
+_TRIED, _JUDGED, _BLOBS = 9, 4, 2  # How many poses come from sliding, are judged closely, and come from the spotter.
 _ADJUSTING = ((COARSE, 4, 1.0),)
 _JUDGING = ((MIDDLE, 4, 0.3),)
 _ROAM, _GROW, _TILT = 0.1, 0.22, 0.4  # The least spread of place (as a share of the scan), log size and angle.
@@ -26,6 +26,7 @@ _ROAM, _GROW, _TILT = 0.1, 0.22, 0.4  # The least spread of place (as a share of
 _SLID, _JUDGED_COSTS = (0.065, 0.04, 0.08), (0.11, 0.02, 0.02)
 _SHRUNK, _SQUASHED, _CONTRAST = 0.075, 0.2, 0.35  # A small part of a scan is smooth, so it fits anything too well.
 _SPOTTED, _ROUGH = 0.14, 0.25
+_LOOSE = 0.9  # What lies anywhere has no surroundings of its own to match, so the spotter counts for more.
 
 
 class Placement(NamedTuple):
@@ -103,7 +104,10 @@ class Placer:
         surprise = self._surprise(pose[:3, 3], angle_of(pose), scale_of(pose), _JUDGED_COSTS)
         long, short = np.log(np.linalg.svd(pose[1:3, 1:3], compute_uv=False) + 1e-9)
         surprise += _SQUASHED * (long - short) - _SHRUNK * min((long + short) / 2, 0)
-        return float(_SPOTTED * likeness(both[0], both[1], weight) - _CONTRAST * contrast - surprise)
+        spotted = likeness(both[0], both[1], weight)
+        filled = np.average(spots.on(grid), weights=self._masks + 1e-9)
+        lesion = _LOOSE * (spotted + filled - 1) + 0.7 * _CONTRAST * contrast
+        return float(_SPOTTED * spotted - _CONTRAST * contrast - surprise + frame.loose * lesion)
 
     def _sizes(self, scale: float) -> Floats:
         """A stack of thick slices keeps its height."""
@@ -132,11 +136,14 @@ class Placer:
 
     def _blobs(self, spots: Field) -> list[Floats]:
         """The poses that cover the surest spots."""
-        frame, chances = self._atlas.frame, blur(spots.values.max(0), spots.grid.step[1] / spots.grid.step)
+        frame = self._atlas.frame
+        chances = blur(spots.values.max(0), (1 + frame.loose) * spots.grid.step[1] / spots.grid.step)
         labels, count = ndimage.label(chances > 0.5 * chances.max())
         grid, usual, poses = frame.grids[COARSE], self._masks.max(0), []
         middle = usual.ravel() @ grid.points() / (usual.sum() + 1e-9)
-        for n in np.argsort(-np.bincount(labels.ravel(), chances.ravel() ** 4, count + 1)[1:])[:_BLOBS]:
+        for n in np.argsort(-np.bincount(labels.ravel(), chances.ravel() ** 4, count + 1)[1:])[
+            : round(_BLOBS * (1 + frame.loose))
+        ]:
             points = apply(spots.grid.affine, np.argwhere(labels == n + 1))
             ratio = len(points) * spots.grid.step.prod() / (usual.sum() * grid.step.prod() + 1e-9)
             sizes = np.clip(ratio ** (1 / grid.live.sum()), 0.3, 3) ** grid.live

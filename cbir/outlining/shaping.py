@@ -16,6 +16,8 @@ _CLEARED = np.float32(3)
 
 
 class Habits:
+    """Of each structure of a group."""
+
     def __init__(self, members: Sequence[Member]) -> None:
         count = len(members[0].speaks)
         self.parts, self._hollow = np.ones(count, int), np.zeros(count, bool)

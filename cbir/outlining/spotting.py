@@ -33,14 +33,20 @@ _TURNED = 0.4  # The share of training points that may face any way.
 class Spotter:
     """It is not told where a point lies, and it sees the examples at many sizes and angles.
 
-    `step` is the size of its cells, and `scales` that of each example's structures beside the usual. A `final` one
-    gives the outlines themselves: it learns for longer, with less favour to the structures, and judges every cell.
+    `step` is the size of its cells, and `scales` that of each example's structures beside the usual. With more `effort`
+    it learns for longer, from more of the background. A `final` one gives the outlines themselves, for every cell.
     """
 
     def __init__(
-        self, examples: Sequence[Example], names: Sequence[str], step: Floats, scales: Sequence[float], final: bool
+        self,
+        examples: Sequence[Example],
+        names: Sequence[str],
+        step: Floats,
+        scales: Sequence[float],
+        effort: int,
+        final: bool = False,
     ) -> None:
-        random, inputs, wanted, effort = np.random.default_rng(0), [], [], 3 if final else 1
+        random, inputs, wanted = np.random.default_rng(0), [], []
         self._flat, self._step, self._stride = examples[0].layout.flat, step, 1 if final else 2
         variants = -(-_VARIANTS[self._flat] // len(examples))
         count = effort * _ROWS // (variants * len(examples))
@@ -51,7 +57,7 @@ class Spotter:
                 truth, grey = example.masks_on(cues.grid, names), cues.maps[SOFT]
                 inside = truth.max(0)
                 near = blur(inside, 6 / cues.step)
-                shares = (1, near if final else inside), (1, near * (1 - inside)), (2, grey - grey.min() + 0.1)
+                shares = (1, near if final else inside), (1, near * (1 - inside)), (2 * effort, grey - grey.min() + 0.1)
                 chances = np.cumsum(sum(w * share / (share.sum() + 1e-9) for w, share in shares), dtype=float)
                 chosen = np.searchsorted(chances, np.sort(random.random(count)) * chances[-1])
                 inputs.append(self._read(cues, chosen))
