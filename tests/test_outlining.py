@@ -4,18 +4,9 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from cbir.outlining import Guide, Scan, borders, carry, kernels, learn, spotting
+from cbir.outlining import Guide, Scan, carry, kernels, learn
 from cbir.outlining.grids import Field, Grid, affine_of, blur, depth, dice, turn
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _brief_training():
-    with pytest.MonkeyPatch.context() as patch:
-        for module in borders, spotting:
-            patch.setattr(module, "_VARIANTS", {True: 18, False: 6})
-            patch.setattr(module, "_ROWS", 20_000)
-            patch.setattr(module, "_STEPS", 400)
-        yield
+from tests.training import brief_training  # noqa: F401
 
 
 def noise(random, shape, sigma=1.0):
