@@ -15,7 +15,7 @@ from cbir.evaluation.intervals import estimate
 from cbir.evaluation.rankers import THUMBNAIL, Searches, spread
 from cbir.evaluation.results import RECALLS, Evaluation, RegionEvaluation, Scores
 from cbir.methods import registry
-from cbir.search.cohort import Cohort
+from cbir.search.cohort import Cohort, Item
 from cbir.search.options import Options
 from cbir.store.filters import Where
 from cbir.store.store import Store
@@ -63,6 +63,8 @@ def _evaluate_images(cohort: Cohort, names: list[str], k: int, count: int | None
         raise InputError("None of these images has a label. Attach a table with a `label` column, by `cbir label`.")
     items, stored = cohort.items("label"), cohort.values("label")
     whole = sum(item.volume is not None for item in items)
+    if whole == 1:  # It has no other volume to find.
+        items, whole = [Item(row, (row,)) for row in cohort.rows.tolist()], 0
     queries = spread(items, count or (VOLUME_QUERIES if 2 * whole > len(items) else QUERIES))
     if not any(cohort.others(item.row).any() for item in queries):
         raise InputError("All the labelled images are of one patient or group, so no result would count.")
