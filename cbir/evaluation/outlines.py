@@ -43,7 +43,11 @@ def read(cohort: Cohort, file: str | os.PathLike[str]) -> tuple[list[Outline], l
 def _images(cohort: Cohort, table: Table) -> dict[int, Image]:
     """By line, for the rows that name exactly one."""
     candidates = Candidates.stored(cohort.store)
-    match, by_id = keys.find(table, candidates), {image.id: image for image in cohort.images.values()}
+    try:
+        match = keys.find(table, candidates)
+    except keys.NoMatch:
+        return {}
+    by_id = {image.id: image for image in cohort.images.values()}
     named = {}
     for row in table.rows:
         ids = (candidates.items[n].id for n in match.found.get(row.cells[match.column], ()))

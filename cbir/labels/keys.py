@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cache
 
+from cbir.errors import InputError
 from cbir.labels.candidates import Candidates
 from cbir.labels.matching import Match, Matcher
 from cbir.labels.table import Table, column_name
@@ -40,6 +41,10 @@ _RIVAL = 0.8
 """A column that matches this share of what the best one does could be the key too."""
 
 
+class NoMatch(InputError):
+    """No cell of the table names any image."""
+
+
 def find(table: Table, candidates: Candidates, on: str | None = None, column: str | None = None) -> Match:
     """Raises InputError if no column names any candidate, or if two columns name different ones."""
     matcher = Matcher(candidates, table.path.parent)
@@ -70,8 +75,8 @@ def find(table: Table, candidates: Candidates, on: str | None = None, column: st
         if not any(2 * len(match.found) >= min(len(cells(match.column)), len(candidates.by_file)) for match in found):
             found += matches(columns, ["instance"] if of_files else _IDENTIFIERS)
     if not found:
-        raise table.error(
-            _nothing(table, candidates, kind, [name for _, name in usual[:1]] or [*filter(None, [column])])
+        raise NoMatch(
+            table.error(_nothing(table, candidates, kind, [name for _, name in usual[:1]] or [*filter(None, [column])]))
         )
     best = _best(table, found)
     return _in_turn(matcher, best.column, _KINDS.get(best.kind, [best.kind]), cells(best.column))

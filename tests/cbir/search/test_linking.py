@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import cbir
-from cbir.search import cohort, linking
+from cbir.search import linking
 from cbir.store import links
 from tests import database, phantoms
 
@@ -28,8 +28,6 @@ def test_vectors_give_the_scores_of_search(filled):
 
 @pytest.mark.parametrize(("k", "other_patients"), [(30, False), (3, False), (5, True), (1, True)])
 def test_links_are_the_nearest_vectors(filled, monkeypatch, k, other_patients):
-    monkeypatch.setattr(cohort, "_BLOCK", 200)
-    monkeypatch.setattr(cohort, "_SAMPLED", 2)
     monkeypatch.setattr(linking, "_LINKS", 60)
     assert filled.link(k, other_patients=other_patients) == 24 * min(k, 23)
     (ids, vectors), images, found = filled.vectors(), filled.images(), stored(filled)
