@@ -57,7 +57,7 @@ def add(
             cbir.estimate(sources, settings, **{key: choice[key] for key in _CHOOSING})
         )
         return
-    with _cluster(scheduler) as executor, options.opened(location, settings, create=True) as archive:
+    with cluster(scheduler) as executor, options.opened(location, settings, create=True) as archive:
         if deep or deep_model:
             archive.use_deep(*filter(None, [deep_model]))
         try:
@@ -83,7 +83,7 @@ def _settings(changes: tuple[str, ...]) -> "Settings | None":
 
 
 @contextlib.contextmanager
-def _cluster(scheduler: str | None) -> Iterator["Executor | None"]:
+def cluster(scheduler: str | None) -> Iterator["Executor | None"]:
     if not scheduler:
         yield None
         return

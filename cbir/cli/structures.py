@@ -94,9 +94,9 @@ def segment(
     names: tuple[str, ...], location: str | None, where: dict[str, Any], scheduler: str | None, as_json: bool
 ) -> None:
     """Find the outlined structures, or those with these NAMES, in every other image."""
-    from cbir.cli.adding import _cluster
+    from cbir.cli.adding import cluster
 
-    with _cluster(scheduler) as executor, options.opened(location) as archive:
+    with cluster(scheduler) as executor, options.opened(location) as archive:
         try:
             report = archive.segment(names or None, where, executor=executor)
         except KeyboardInterrupt:
