@@ -178,7 +178,8 @@ def measure_labels(random: Random) -> None:
         doubted = [n for n, *_, lead in suspects.contradicted(tested, labels) if lead >= 0.3]
         seen, first = (np.isin(doubted[:most], wrong).sum() for most in (None, len(wrong)))
         print(
-            f"{name}: {seen} of {len(wrong)} wrong labels are among {len(doubted)} suspects, {first} among the first {len(wrong)}"
+            f"{name}: {seen} of {len(wrong)} wrong labels are among {len(doubted)} suspects, "
+            f"{first} among the first {len(wrong)}"
         )
         names, confidences = suggestions.suggest(votes, tested, labels)
         right = np.array(names) == truth[bare]

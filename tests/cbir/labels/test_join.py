@@ -135,7 +135,8 @@ def test_two_columns_that_could_be_the_key(joined):
 
 
 def test_a_row_for_each_box_or_reader(joined):
-    table = "image_id,class_name,class_id,rad_id,x_min,split\np,Nodule,8,R1,20,a\np,Mass|Nodule,9,R2,90,a\nq,Mass,9,R1,5,a\n"
+    table = "image_id,class_name,class_id,rad_id,x_min,split\n"
+    table += "p,Nodule,8,R1,20,a\np,Mass|Nodule,9,R2,90,a\nq,Mass,9,R1,5,a\n"
     result = joined(table, ["p.png", "q.png"])
     assert result.values["p.png"] == {"class_name": ["Mass", "Nodule"], "class_id": [8, 9], "split": "a"}
     assert result.said["p.png"].disagreeing == {"rad_id", "x_min"}
