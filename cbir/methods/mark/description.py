@@ -22,6 +22,10 @@ FINE_MAP_BYTES = 16_000
 
 _DETAIL_STEP = 4
 _REGIONS = 256
+_UNIT = 127  # A stored cell of length one.
+_TABLE_COLUMNS = 5
+_ENCODINGS = (80, 1), (60, 1), (40, 1), (20, 1), (5, 1), (5, 8)
+"""A JPEG's quality and a divisor of its grey, in the order in which they are tried. Only harsh noise needs the last."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +41,9 @@ def describe(grey: NDArray[np.uint8], regions: hrag.Regions) -> Maps:
     cells = pyramid.map(np.diag(pyramid.size / (columns, rows)), pyramid.size / 2, columns, rows, SAMPLES)
     fine = Image.fromarray(detail.measure(grey))
     size = bytes([width - 1, height - 1])
-    coarse_map = size + np.rint(127 * cells).astype(np.int8).tobytes() + _shrunk(fine, columns, rows)
+    coarse_map = size + np.rint(_UNIT * cells).astype(np.int8).tobytes() + _shrunk(fine, columns, rows)
     head = size + _shrunk(fine, *_detail_grid(width, height)) + _region_table(grey, regions)
-    for quality, dimming in ((80, 1), (60, 1), (40, 1), (20, 1), (5, 1), (5, 8)):  # Only harsh noise needs the last.
+    for quality, dimming in _ENCODINGS:
         fine_map = head + imagecodecs.jpeg8_encode(np.ascontiguousarray(grey // dimming), level=quality)
         if len(fine_map) <= FINE_MAP_BYTES:
             break
@@ -58,7 +62,7 @@ class CoarseMap(NamedTuple):
         width, height = _size(coarse_map[:2].tobytes())
         columns, rows = _coarse_grid(width, height)
         end = 2 + rows * columns * CHANNELS
-        cells = coarse_map[2:end].reshape(rows, columns, CHANNELS) * np.float32(1 / 127)
+        cells = coarse_map[2:end].reshape(rows, columns, CHANNELS) * np.float32(1 / _UNIT)
         return cls(
             np.array([width, height], float), cells, coarse_map[end : end + rows * columns].reshape(rows, columns)
         )
@@ -71,8 +75,9 @@ class FineMap(Pyramid):
         columns, rows = _detail_grid(*_size(fine_map))
         self.detail = np.frombuffer(fine_map, np.int8, rows * columns, 2).reshape(rows, columns)
         start = 2 + rows * columns
-        table = np.frombuffer(fine_map, np.uint8, 5 * (fine_map[start] + 1), start + 1).reshape(-1, 5)
-        self.boxes, self.bright = table[:, :4] + np.array([0.0, 0, 1, 1]), table[:, 4]
+        table = np.frombuffer(fine_map, np.uint8, _TABLE_COLUMNS * (fine_map[start] + 1), start + 1)
+        table = table.reshape(-1, _TABLE_COLUMNS)
+        self.boxes, self.bright = table[:, :-1] + np.array([0.0, 0, 1, 1]), table[:, -1]
         self.grey = imagecodecs.jpeg8_decode(fine_map[start + 1 + table.size :])
         super().__init__(self.grey)
 

@@ -1,39 +1,50 @@
-"""One marked structure, made ready to be found in other pictures."""
+"""One marked structure, made ready to be found in other pictures: with its surroundings, or alone."""
+
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cbir.boxes import overlap
-from cbir.methods.mark import detail
 from cbir.methods.mark.description import CoarseMap, FineMap
-from cbir.methods.mark.geometry import Floats, Placement
-from cbir.methods.mark.marked import Marked, judge
-from cbir.methods.mark.refining import Refiner
+from cbir.methods.mark.geometry import UPRIGHT, Floats, Placement
+from cbir.methods.mark.marked import AROUND_PIECE, Frame, Marked, judge
+from cbir.methods.mark.refining import Refiner, Step
 from cbir.methods.mark.scanning import PIECE_POSES, POSES, Scanner
 from cbir.methods.mark.snapping import Snapper
 
 STARTS = 2
 """The places in each picture that are looked at closely."""
+_BEHIND = 0.12  # A start that trails the best by more is passed over.
+
+_USUAL = Step(Frame(1, 0.18)), Step(Frame(0.3, 0.075))
+_FOR_PIECE = Step(AROUND_PIECE, 7, 1.04, 0), Step(AROUND_PIECE, 15, 1.015, 0)
+_FOR_SLENDER = (
+    _USUAL[0],
+    Step(Frame(1, 0.15), 10, 1.08, 0, stiffness=2, drag=0.004, slender=True),
+    Step(Frame(0.3, 0.06), 8, 1.1, 5, shift=1, stiffness=2, drag=0.004, slender=True),
+)
+_IN_STEP = 0.08  # A slender mark that moved less than this share of the picture may have slipped to a neighbour.
+_STAYED, _STRAYED = 0.04, 1.5  # What it gains in the very same place, and the move in its own sides that ends the gain.
 
 
 class Finder:
+    """Finds the mark where its surroundings and its place agree too, as they do for anatomy."""
+
     def __init__(self, coarse_map: NDArray[np.int8], fine_map: bytes, box: Floats) -> None:
         """The query's record, and the mark's box as fractions."""
         self.marked = marked = Marked(FineMap(fine_map), box)
         self._snapper = Snapper(marked)
-        if marked.is_piece:
-            self._scanners = [Scanner(marked, poses) for poses in PIECE_POSES]
-            self._refiners = [
-                Refiner(marked.window(0.1, 0), 1.04, 0, 7),
-                Refiner(marked.window(0.1, 0), 1.015, 0, 15),
-            ]
-        else:
-            self._scanners = [Scanner(marked, POSES)]
+        self._scanners = [Scanner(marked, poses) for poses in (PIECE_POSES if marked.is_piece else [POSES])]
+        if not marked.is_piece:
             self._scanners[0].distrust_twins(CoarseMap.unpack(coarse_map))
-            self._refiners = [
-                Refiner(marked.window(1, 0.18)),
-                Refiner(marked.window(0.3, 0.075)),
-            ]
+        steps = _FOR_PIECE if marked.is_piece else _FOR_SLENDER if marked.is_slender else _USUAL
+        self._wide, *self._closer = (Refiner(marked, step) for step in steps)
+
+    @cached_property
+    def luck(self) -> float:
+        """The likeness that unrelated pictures give this mark."""
+        return (self._wide.luck() + self._closer[-1].luck()) / 2
 
     def scan(self, coarse_map: NDArray[np.int8], near: Floats | None = None) -> list[Placement]:
         """A few rough placements in a picture, best first: anywhere, or next to a point."""
@@ -41,36 +52,44 @@ class Finder:
         starts = [start for scanner in self._scanners for start in scanner.scan(picture, STARTS, near)]
         return sorted(starts, key=lambda start: -start.score)[:STARTS]
 
-    def refine(self, fine_map: FineMap, starts: list[Placement]) -> Placement:
-        """Fit each start with its surroundings, the best of them again with little but the mark, and snap that."""
-        detail_prior = self.marked.detail_prior(fine_map.detail)
+    def roughly(self, fine_map: FineMap, starts: Sequence[Placement]) -> tuple[float, Placement]:
+        """Fit the starts with wide surroundings. Gives the promise of the best fit, and that fit."""
+        prior = self.marked.detail_prior(fine_map.detail)
+        fits = (self._wide.step(fine_map, each, prior) for each in starts if each.score >= starts[0].score - _BEHIND)
+        judged = ((judge(fit.score, fit.prior + self.marked.irregularity(fine_map, fit.centre)), fit) for fit in fits)
+        return max(judged, key=lambda pair: pair[0])
 
-        def judged(placement: Placement, likeness: float) -> float:
-            there = float(detail.read(detail_prior, placement.centre[None] / fine_map.size)[0])
-            return judge(likeness, placement.prior + there)
-
-        wide, close = self._refiners
-        rough = max(
-            (wide.step(fine_map, start, detail_prior) for start in starts), key=lambda each: judged(each, each.score)
-        )
-        fine = self._snapper.snap(fine_map, close.step(fine_map, rough, detail_prior))
-        return fine._replace(score=judged(fine, (rough.score + fine.score) / 2))
+    def closely(self, fine_map: FineMap, rough: Placement) -> Placement:
+        """Fit again with less and less of the surroundings, snap, and score."""
+        marked, fits = self.marked, [self._held_back(fine_map, rough)]
+        prior = marked.detail_prior(fine_map.detail)
+        for refiner in self._closer:
+            fits.append(refiner.step(fine_map, fits[-1], prior))
+        fine = self._snapper.snap(fine_map, fits[-1])
+        terms = fine.prior + marked.irregularity(fine_map, fine.centre)
+        if marked.is_slender:
+            move = np.hypot(*(self._move(fine_map, fine) * marked.fine_map.size / marked.sides))
+            terms += _STAYED * max(1 - move / _STRAYED, 0)
+        likeness = sum(fit.score for fit in fits) / len(fits)
+        self.trace = likeness, fine.prior, [fit.score for fit in fits]
+        return fine._replace(score=judge(likeness, terms))
 
     def refine_at(self, coarse_map: NDArray[np.int8], fine_map: FineMap, box: Floats) -> Placement:
         """The placement that fits best when started from a box, given as fractions."""
         pixels = box * np.tile(fine_map.size, 2)
-        rough = self.scan(coarse_map, near=(pixels[:2] + pixels[2:]) / 2)[0]
-        return self.refine(fine_map, [rough.fitted(self.marked.sides, pixels)])
+        start = self.scan(coarse_map, near=(pixels[:2] + pixels[2:]) / 2)[0].fitted(self.marked.sides, pixels)
+        return self.closely(fine_map, self.roughly(fine_map, [start])[1])
 
-    def recover(self, coarse_map: NDArray[np.int8], fine_map: FineMap, box: Floats) -> Placement:
-        """The placement behind a result's box. If another example found that box, the best that has it."""
-        placement = self.refine(fine_map, self.scan(coarse_map))
-        if overlap(box, self.box(placement, fine_map)) > 0.9:
-            return placement
-        return self.refine_at(coarse_map, fine_map, box).fitted(self.marked.sides, box * np.tile(fine_map.size, 2))
+    def _held_back(self, fine_map: FineMap, rough: Placement) -> Placement:
+        """A wide fit cannot tell a slender thing from the next in its row, so the mark's own place has half the say."""
+        if not self.marked.is_slender:
+            return rough
+        across = self._move(fine_map, rough) * (self.marked.sides == self.marked.sides.min())
+        if np.abs(across).max() > _IN_STEP or rough.linear.diagonal().min() <= abs(rough.linear[0, 1]):
+            return rough
+        linear = (rough.linear + UPRIGHT * fine_map.span / self.marked.fine_map.span) / 2
+        return rough._replace(linear=linear, centre=rough.centre - across * fine_map.size / 2)
 
-    def box(self, placement: Placement, fine_map: FineMap) -> Floats:
-        """A placement's box as fractions. It lies on the picture and covers at least a pixel."""
-        start, end = placement.box(self.marked.sides).reshape(2, 2)
-        start = start.clip(0, fine_map.size - 1)
-        return (np.array([start, end.clip(start + 1, fine_map.size)]) / fine_map.size).ravel()
+    def _move(self, fine_map: FineMap, placement: Placement) -> Floats:
+        """From the mark's place, in fractions of the picture."""
+        return placement.centre / fine_map.size - self.marked.centre / self.marked.fine_map.size

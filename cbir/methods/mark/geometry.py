@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.floating]
+UPRIGHT = np.eye(2)
 
 
 class Placement(NamedTuple):
@@ -38,6 +39,11 @@ def turn(degrees: float) -> Floats:
 def span(sides: Floats) -> float:
     """The side of a square with the same area. Lengths are compared between pictures as shares of their spans."""
     return math.sqrt(sides[0] * sides[1])
+
+
+def ramp(value: float, none: float, full: float) -> float:
+    """0 at `none` and beyond, 1 at `full` and beyond, and straight between them."""
+    return min(max((float(value) - none) / (full - none), 0.0), 1.0)
 
 
 def lattice(columns: int, rows: int) -> NDArray[np.int64]:

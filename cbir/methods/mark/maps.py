@@ -14,13 +14,21 @@ from cbir.methods.mark.geometry import Floats, span
 from hrag.compiled import vector_kernel
 
 CHANNELS = 8
+_STRENGTH, _TONE, _HARMONICS = 0, 7, 3
 Map = NDArray[np.float32]
+Point = tuple[float, float]
 
 _SURROUND = 3  # The radius, in cells, of a cell's surroundings.
 _KNEE = 4.0  # Gradients steeper than this many grey levels a sample count by their square root.
 _FLOOR = 0.13  # Edge strength that is taken for noise.
 _BRIGHTNESS = 1.6
 _SATURATION = 1.2  # Cells much longer than this are brought to unit length.
+_DENSEST = 0.8  # The picture is halved until samples would be closer than this many of its pixels.
+_RIM = 0.6  # A sample further than this many pixels beyond the outermost ones is off the picture.
+_INSET = 1.001  # Interpolation starts this far before the end of a row or column, so that it has a next pixel.
+_FLAT = 1e-6  # Added to a gradient's length before dividing by it.
+_BLACK = 10  # Added to grey before its root is taken, so that noise in the dark is not stretched.
+SOBEL_GAIN = 8
 
 
 class Pyramid:
@@ -35,18 +43,50 @@ class Pyramid:
         """The cells of a grid about `centre`. The columns of `axes` are a cell's sides, each `samples` samples long."""
         (a, b), (c, d) = axes.tolist()
         spacing = math.sqrt(abs(a * d - b * c)) / samples
-        level = int(math.log2(max(spacing / 0.8, 1)))
-        while len(self._levels) <= level:
-            self._levels.append(_halve(self._levels[-1]))
+        level = int(math.log2(max(spacing / _DENSEST, 1)))
         shrink = 0.5**level
         step = shrink / samples
-        width, height = (columns + 1) * samples + 2, (rows + 1) * samples + 2
         x, y = centre.tolist()
         across, down = (a * step, c * step), (b * step, d * step)
-        patch = _sample(self._levels[level], (x * shrink - 0.5, y * shrink - 0.5), across, down, width, height)
-        cells = _pool(_channels(patch, width), width, columns, rows, samples)
-        _normalise(cells, _surroundings(cells))
-        return cells
+        return _cells(self._level(level), (x * shrink, y * shrink), across, down, columns, rows, samples)
+
+    def squares(self, centres: Floats, cells: Floats, rotation: Floats, side: int, samples: int) -> Map:
+        """Many square maps of `side` cells a side, all turned alike. `cells` is the size of a cell in each."""
+        maps = np.empty((len(cells), side, side, CHANNELS), np.float32)
+        levels = np.log2(np.maximum(cells / samples / _DENSEST, 1)).astype(int)
+        for level in set(levels.tolist()):
+            chosen, shrink = levels == level, 0.5**level
+            steps = cells[chosen, None, None] * rotation * shrink / samples
+            maps[chosen] = _squares(self._level(level), centres[chosen] * shrink, steps, side, samples)
+        return maps
+
+    def _level(self, level: int) -> NDArray[np.uint8]:
+        while len(self._levels) <= level:
+            self._levels.append(_halve(self._levels[-1]))
+        return self._levels[level]
+
+
+@vector_kernel
+def _squares(grey: NDArray[np.uint8], centres: Floats, steps: Floats, side: int, samples: int) -> Map:
+    maps = np.empty((len(centres), side * side * CHANNELS), np.float32)
+    for n in range(len(centres)):
+        across, down = (steps[n, 0, 0], steps[n, 1, 0]), (steps[n, 0, 1], steps[n, 1, 1])
+        cells = _cells(grey, (centres[n, 0], centres[n, 1]), across, down, side, side, samples).reshape(-1)
+        for i in range(len(cells)):
+            maps[n, i] = cells[i]
+    return maps.reshape(len(centres), side, side, CHANNELS)
+
+
+@vector_kernel
+def _cells(
+    grey: NDArray[np.uint8], centre: Point, across: Point, down: Point, columns: int, rows: int, samples: int
+) -> Map:
+    """One map. `across` and `down` lead from a sample to the next."""
+    width, height = (columns + 1) * samples + 2, (rows + 1) * samples + 2
+    patch = _sample(grey, (centre[0] - 0.5, centre[1] - 0.5), across, down, width, height)
+    cells = _pool(_channels(patch, width), width, columns, rows, samples)
+    _normalise(cells, _surroundings(cells))
+    return cells
 
 
 @vector_kernel
@@ -63,20 +103,13 @@ def _halve(grey: NDArray[np.uint8]) -> NDArray[np.uint8]:
 
 
 @vector_kernel
-def _sample(
-    grey: NDArray[np.uint8],
-    centre: tuple[float, float],
-    across: tuple[float, float],
-    down: tuple[float, float],
-    width: int,
-    height: int,
-) -> Map:
+def _sample(grey: NDArray[np.uint8], centre: Point, across: Point, down: Point, width: int, height: int) -> Map:
     """Two flat planes: bilinear samples, and whether each lies on the picture."""
     patch = np.empty((2, height * width), np.float32)
     rows, columns = grey.shape
     pixels = grey.reshape(grey.size)
     right, below = np.uint32(columns > 1), np.uint32(columns * (rows > 1))
-    zero, last_x, last_y = np.float32(0), np.float32(max(columns - 1.001, 0)), np.float32(max(rows - 1.001, 0))
+    zero, last_x, last_y = np.float32(0), np.float32(max(columns - _INSET, 0)), np.float32(max(rows - _INSET, 0))
     part_x, part_y, corner = np.empty(width, np.float32), np.empty(width, np.float32), np.empty(width, np.uint32)
     for row in range(height):
         start_x = np.float32(centre[0] + down[0] * (row - (height - 1) / 2) - across[0] * (width - 1) / 2)
@@ -85,7 +118,7 @@ def _sample(
         for i in range(width):  # Apart from the look-ups below, this loop vectorises.
             x, y = start_x + np.float32(across[0]) * np.float32(i), start_y + np.float32(across[1]) * np.float32(i)
             near_x, near_y = min(max(x, zero), last_x), min(max(y, zero), last_y)
-            inside[i] = abs(near_x - x) + abs(near_y - y) < np.float32(0.6)
+            inside[i] = abs(near_x - x) + abs(near_y - y) < np.float32(_RIM)
             left, top = np.int32(near_x), np.int32(near_y)
             part_x[i], part_y[i], corner[i] = near_x - np.float32(left), near_y - np.float32(top), top * columns + left
         for i in range(width):
@@ -103,19 +136,19 @@ def _channels(patch: Map, width: int) -> Map:
     planes = np.empty((CHANNELS, count), np.float32)
     cos, sin = np.empty(count, np.float32), np.empty(count, np.float32)
     above, level, below, inside = patch[0], patch[0, width:], patch[0, 2 * width :], patch[1, width + 1 :]
-    strength, brightness, two = planes[0], planes[7], np.float32(2)
+    strength, brightness, two = planes[_STRENGTH], planes[_TONE], np.float32(2)
     for i in range(count):
         falling, rising = below[i + 2] - above[i], above[i + 2] - below[i]
         x = (falling + rising + two * (level[i + 2] - level[i])) * inside[i]
         y = (falling - rising + two * (below[i + 1] - above[i + 1])) * inside[i]
-        sobel = np.sqrt(x * x + y * y) + np.float32(1e-6)
+        sobel = np.sqrt(x * x + y * y) + np.float32(_FLAT)
         cos[i], sin[i] = x / sobel, y / sobel
-        slope = sobel * np.float32(1 / 8)
+        slope = sobel * np.float32(1 / SOBEL_GAIN)
         strength[i] = slope / np.sqrt(slope + np.float32(_KNEE))
     for i in range(count):
-        brightness[i] = np.float32(_BRIGHTNESS) * np.sqrt(level[i + 1] + np.float32(10))
+        brightness[i] = np.float32(_BRIGHTNESS) * np.sqrt(level[i + 1] + np.float32(_BLACK))
     real, imaginary = strength, np.zeros(count, np.float32)
-    for harmonic in range(3):
+    for harmonic in range(_HARMONICS):
         next_real, next_imaginary = planes[2 * harmonic + 1], planes[2 * harmonic + 2]
         for i in range(count):
             next_real[i] = real[i] * cos[i] - imaginary[i] * sin[i]
@@ -175,9 +208,9 @@ def _surroundings(cells: Map) -> Map:
 def _normalise(cells: Map, surroundings: Map) -> None:
     for row in range(cells.shape[0]):
         for column in range(cells.shape[1]):
-            cells[row, column, 0] -= surroundings[row, column, 0]
-            cells[row, column, 7] -= surroundings[row, column, 7]
-            squares = (np.float32(_SATURATION) * (surroundings[row, column, 0] + np.float32(_FLOOR))) ** 2
+            cells[row, column, _STRENGTH] -= surroundings[row, column, _STRENGTH]
+            cells[row, column, _TONE] -= surroundings[row, column, _TONE]
+            squares = (np.float32(_SATURATION) * (surroundings[row, column, _STRENGTH] + np.float32(_FLOOR))) ** 2
             for channel in range(CHANNELS):
                 squares += cells[row, column, channel] ** 2
             gain = np.float32(1) / np.sqrt(squares)

@@ -1,23 +1,39 @@
 """The marked structure, as every stage sees it."""
 
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cbir.methods.mark import detail
 from cbir.methods.mark.description import FineMap
-from cbir.methods.mark.geometry import Floats, Placement, span
+from cbir.methods.mark.geometry import UPRIGHT, Floats, Placement, ramp, span
 from cbir.methods.mark.templates import Window
 
 PIECE = 0.8
 """A mark that covers this much of its picture says that the picture is itself a piece of something larger."""
-STANDOUT = 0.1
+STANDOUT = 0.15
 """The weight of standing out, for a small mark that clearly does."""
-SMALL = 0.08
-"""From this share of its picture's span to twice that, standing out fades: a larger mark is found by its shape."""
+_SMALL = 0.16, 0.08  # Between these shares of its picture's span, a mark is found less and less by its shape.
+_CLEAR = 0.5  # A mark that stands out by this much clearly does.
+_AMOUNT, _EDGES, _ORDER = 0.04, 0.1, 0.25  # The weights of its traits.
+_SLENDER = 1.5  # A mark is slender if it is so many times longer than wide,
+_NARROW = 0.12  # and narrower than this share of its picture's span.
+_FADING = 0.2  # Priors fade when a likeness is this near to 1.
 
 Score = TypeVar("Score", float, Floats)
+
+
+class Frame(NamedTuple):
+    """How much of the query is looked at with the mark."""
+
+    margin: float
+    """As a share of the mark's span."""
+    least: float = 0.0
+    """The least radius, as a share of the picture's span."""
+
+
+AROUND_PIECE = Frame(0.1)
 
 
 class Marked:
@@ -25,25 +41,30 @@ class Marked:
         """`box` is in fractions of the picture."""
         start, end = np.reshape(box, (2, 2)) * fine_map.size
         self.fine_map, self.centre, self.sides = fine_map, (start + end) / 2, end - start
-        self.itself = Placement(1.0, np.eye(2), self.centre)
+        self.itself = Placement(1.0, UPRIGHT, self.centre)
         self.share = span(self.sides) / fine_map.span
         self.is_piece = is_piece(box)
-        self._own = own = detail.read(detail.standout(fine_map.detail, self.share), self.centre[None] / fine_map.size)[
-            0
-        ]
-        weight = STANDOUT * float(np.clip(2 - self.share / SMALL, 0, 1) * np.clip(2 * own, -1, 1))
-        self.standout = weight if abs(weight) > 0.005 else 0.0
+        self.is_slender = self.sides.min() < min(self.sides.max() / _SLENDER, _NARROW * fine_map.span)
+        (self._own,) = detail.read(detail.standout(fine_map.detail, self.share), self.centre[None] / fine_map.size)
+        self.standout = ramp(self.share, *_SMALL) * ramp(self._own, 0, _CLEAR)
+        """From 0 to 1: how far the mark is a small irregularity."""
+        self._traits = detail.traits(fine_map.grey, fine_map.detail, self.centre)
 
-    def window(self, context: float, least: float) -> Window:
-        """The mark with a margin of `context` times its span, and a radius of at least `least` times its picture's."""
-        radii = np.maximum(self.sides / 2 + context * span(self.sides), least * self.fine_map.span)
+    def window(self, frame: Frame) -> Window:
+        radii = np.maximum(self.sides / 2 + frame.margin * span(self.sides), frame.least * self.fine_map.span)
         return Window(self.fine_map, self.centre, radii)
 
-    def detail_prior(self, details: NDArray[np.int8]) -> NDArray[np.float32]:
-        """A prior for each cell of another picture: zero where it stands out, or is plain, as much as the mark."""
-        if not self.standout:
-            return np.zeros(details.shape, np.float32)
-        return self.standout * (detail.standout(details, self.share) - self._own)
+    def detail_prior(self, details: NDArray[np.int8]) -> NDArray[np.float32] | None:
+        """A prior for each cell of another picture: zero where it stands out as much as the mark."""
+        return STANDOUT * self.standout * (detail.standout(details, self.share) - self._own) if self.standout else None
+
+    def irregularity(self, fine_map: FineMap, point: Floats) -> float:
+        """A prior for a point of another picture: zero if it is an irregularity of the mark's kind and degree."""
+        if (prior := self.detail_prior(fine_map.detail)) is None:
+            return 0.0
+        amount, edges, order = detail.traits(fine_map.grey, fine_map.detail, point) - self._traits
+        unlike = _AMOUNT * abs(amount) + _EDGES * edges - _ORDER * order
+        return float(detail.read(prior, point[None] / fine_map.size)[0] - self.standout * unlike)
 
 
 def is_piece(box: Floats) -> bool:
@@ -51,5 +72,5 @@ def is_piece(box: Floats) -> bool:
 
 
 def judge(likeness: Score, prior: Score | float) -> Score:
-    """A prior settles what appearance leaves open, so it cannot move a perfect match or lift any above 1."""
-    return likeness + np.minimum(1, 5 - 5 * likeness) * prior
+    """A prior settles what appearance leaves open, so it cannot move a perfect match."""
+    return likeness + np.minimum(1, (1 - likeness) / _FADING) * prior

@@ -19,6 +19,8 @@ _SMOOTHING = 0.07  # As a share of the guess's thickness.
 _SLACK = 0.35  # How far a guessed border may be out, as a share of the guess's thickness.
 _TONE_WEIGHT, _REGION_WEIGHT = 0.7, 40.0
 _FAIR_FIT = 0.55  # Regions have no say unless one overlaps the guess by more.
+_SUREST = 1e-3  # The ellipse alone leaves a pixel at least this chance of lying on the other side.
+_VOTING = 0.05  # A region that fits the box worse by this much has a vote that is e times less.
 
 
 def rectangle(box: Floats, shape: tuple[int, ...]) -> Mask:
@@ -63,7 +65,8 @@ def contents(box: Floats, grey: NDArray[np.uint8], regions: hrag.Regions) -> Mas
         return frame
     border = sum(np.count_nonzero(np.diff(guess, axis=axis, prepend=False, append=False)) for axis in (0, 1))
     thickness = 2 * guess.sum() / border
-    depth = ndimage.gaussian_filter(guess.astype(np.float32), max(_SLACK * thickness, 1)).clip(1e-3, 1 - 1e-3)
+    depth = ndimage.gaussian_filter(guess.astype(np.float32), max(_SLACK * thickness, 1))
+    depth = depth.clip(_SUREST, 1 - _SUREST)
     tones = grey // (256 // _TONES)
     inside, around = (
         ndimage.gaussian_filter(np.bincount(tones[part], minlength=_TONES) / max(part.sum(), 1), 1) + _RARE_TONE
@@ -91,7 +94,7 @@ def region_at(regions: hrag.Regions, grey: NDArray[np.uint8], x: float, y: float
 
 def _vote(regions: hrag.Regions, fits: Floats) -> Floats:
     """For each pixel, the share of the well-fitting regions that hold it."""
-    weights = np.exp((fits - fits.max()) / 0.05)
+    weights = np.exp((fits - fits.max()) / _VOTING)
     weights /= weights.sum()
     closed = np.bincount(regions.end, weights, len(regions) + 1)[:-1]  # A subtree is a range of the preorder.
     return np.cumsum(weights - closed)[regions.labels]

@@ -10,7 +10,9 @@ from cbir.methods.mark.marked import Marked
 from cbir.methods.mark.templates import Templates, Window
 
 _SMALLEST = 12  # The least side of a part, in working pixels.
+_TILES, _CELLS = 3, 5  # The most tiles along a side of the mark, and the cells along a side of a tile.
 _RADIUS, _SHIFT, _SAMPLES = 3.5, 1, 2
+_DRAG = 0.03  # What a move of one cell must gain.
 
 
 def parts(marked: Marked, fine_map: FineMap, placement: Placement) -> list[tuple[Floats, Placement, Floats]]:
@@ -18,9 +20,9 @@ def parts(marked: Marked, fine_map: FineMap, placement: Placement) -> list[tuple
 
     Gives each tile's centre in the query, its placement with its likeness as the score, and its sides.
     """
-    counts = np.clip(marked.sides // _SMALLEST, 1, 3).astype(int)
+    counts = np.clip(marked.sides // _SMALLEST, 1, _TILES).astype(int)
     sides = marked.sides / counts
-    axes = np.diag(np.maximum(sides, _SMALLEST) / 5)
+    axes = np.diag(np.maximum(sides, _SMALLEST) / _CELLS)
     moves = lattice(2 * _SHIFT + 1, 2 * _SHIFT + 1) - _SHIFT
     settled = []
     for row, column in product(range(counts[1]), range(counts[0])):
@@ -31,7 +33,7 @@ def parts(marked: Marked, fine_map: FineMap, placement: Placement) -> list[tuple
         centre, carried = placement.centre + placement.linear @ offset, placement.linear @ axes
         columns, rows = (2 * middle + 1).tolist()
         likeness = templates.correlate(fine_map.map(carried, centre, columns, rows, _SAMPLES), moves + middle)[:, 0]
-        best = (likeness - 0.03 * np.abs(moves).sum(1)).argmax()
+        best = (likeness - _DRAG * np.abs(moves).sum(1)).argmax()
         moved = Placement(float(likeness[best]), placement.linear, centre + carried @ moves[best])
         settled.append((window.centre, moved, sides))
     return settled

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from cbir.methods.mark.description import CELLS, SAMPLES, CoarseMap
 from cbir.methods.mark.geometry import Floats, Placement, lattice, span, turn
 from cbir.methods.mark.maps import Map
-from cbir.methods.mark.marked import Marked
+from cbir.methods.mark.marked import AROUND_PIECE, Frame, Marked
 from cbir.methods.mark.templates import Templates
 from hrag.compiled import vector_kernel
 
@@ -26,7 +26,12 @@ _TWIN = 0.3  # For each unit of likeness, beyond chance, of a reoriented twin in
 
 _CHANCE = 0.2
 _TAPS = 72
-_CONTEXT, _LEAST = 0.35, 0.16
+_WITH_SURROUNDINGS, _ALONE = Frame(0.35, 0.16), Frame(0.05, 0.09)
+_INSIDE = 0.35  # A place lies this share of the mark's shorter side from the picture's edge, or more.
+_OVERHANG = 1.5  # The cells by which a piece may stick out.
+_NEAREST = 4  # The cells that count as next to a point.
+_SIZES, _TILT, _FAR_SIZES, _FAR_TILT = (0.75, 1.33), 20, (0.56, 1.78), 45
+_PIECE_SIZE, _PIECE_POWERS = 1.1, range(-13, 3, 4)
 
 
 class Pose(NamedTuple):
@@ -41,30 +46,34 @@ class Pose(NamedTuple):
 
 
 POSES = [
-    *(Pose(scale, tilt) for scale in (1, 0.75, 1.33) for tilt in (0, -20, 20)),
-    *(Pose(scale, tilt) for scale, tilt in ((0.56, 0), (1.78, 0), (1, -45), (1, 45))),
-    *(Pose(scale, tilt, 1) for scale, tilt in ((0.75, 0), (1.33, 0), (1, -20), (1, 20))),
-    *(Pose(orientation=orientation) for orientation in range(1, 8)),
+    *(Pose(scale, tilt) for scale in (1, *_SIZES) for tilt in (0, -_TILT, _TILT)),
+    *(Pose(scale) for scale in _FAR_SIZES),
+    *(Pose(tilt=tilt) for tilt in (-_FAR_TILT, _FAR_TILT)),
+    *(Pose(scale, orientation=1) for scale in _SIZES),
+    *(Pose(tilt=tilt, orientation=1) for tilt in (-_TILT, _TILT)),
+    *(Pose(orientation=orientation) for orientation in range(1, len(ORIENTATIONS))),
 ]
 """Matrix products take eight columns at a time, so these 24 cost no more than 17."""
-PIECE_POSES = [[Pose(1.1**power) for power in range(first, first + 4)] for first in (-13, -9, -5, -1)]
+PIECE_POSES = [[Pose(_PIECE_SIZE ** (first + n)) for n in range(_PIECE_POWERS.step)] for first in _PIECE_POWERS]
 """Upright only, from 0.29 to 1.21, in groups whose templates are of about one size."""
 
 
 class Scanner:
     """Finds likely placements of a mark in the poses given."""
 
-    def __init__(self, marked: Marked, poses: Sequence[Pose]) -> None:
-        self._marked = marked
+    def __init__(self, marked: Marked, poses: Sequence[Pose], alone: bool = False) -> None:
+        """A mark that is sought `alone` has no surroundings and no usual place."""
+        self._marked, self._anywhere = marked, alone or marked.is_piece
         cell = marked.fine_map.span / math.sqrt(CELLS)
         self._linear = [pose.rotation * pose.scale / marked.fine_map.span for pose in poses]
         axes = [pose.rotation.T * cell / pose.scale for pose in poses]
         if marked.is_piece:
-            window, frames = marked.window(0.1, 0), axes
-            self._margin = 0.5 * poses[0].scale * marked.sides / cell - 1.5
+            window, frames = marked.window(AROUND_PIECE), axes
+            self._margin = 0.5 * poses[0].scale * marked.sides / cell - _OVERHANG
         else:
-            window, frames = marked.window(_CONTEXT, _LEAST), [pose.rotation.T * cell for pose in poses]
-            self._margin = np.full(2, 0.35 * marked.sides.min() / cell)
+            window = marked.window(_ALONE if alone else _WITH_SURROUNDINGS)
+            frames = axes if alone else [pose.rotation.T * cell for pose in poses]
+            self._margin = np.full(2, _INSIDE * marked.sides.min() / cell)
         self._templates = Templates(window, axes, frames, SAMPLES, _TAPS)
         self._orientations = np.array([pose.orientation for pose in poses])
         self._costs = np.array([_SCALED * abs(math.log(pose.scale)) + _TILTED * abs(pose.tilt) for pose in poses])
@@ -85,12 +94,12 @@ class Scanner:
         """The best placements at `count` separate places, or only those next to the point `near`."""
         places, fractions, priors = self._layout(picture.detail.shape)
         if near is not None:
-            nearest = np.argsort(((fractions * picture.size - near) ** 2).sum(1))[:4]
+            nearest = np.argsort(((fractions * picture.size - near) ** 2).sum(1))[:_NEAREST]
             places, fractions, priors = places[nearest], fractions[nearest], priors[nearest]
         scores = self._templates.correlate(picture.cells, places)
         scores += priors
-        if self._marked.standout:
-            scores += self._marked.detail_prior(picture.detail)[places[:, 1], places[:, 0], None]
+        if not self._anywhere and (prior := self._marked.detail_prior(picture.detail)) is not None:
+            scores += prior[places[:, 1], places[:, 0], None]
         return [
             Placement(
                 float(scores[place, pose]),
@@ -112,7 +121,7 @@ class Scanner:
             fractions = (places + 0.5) / grid
             expected = np.array(ORIENTATIONS) @ (self._marked.centre / self._marked.fine_map.size - 0.5) + 0.5
             costs = self._costs + _MOVED * ((fractions[:, None] - expected) ** 2).sum(2)[:, self._orientations]
-            priors = np.ascontiguousarray(costs * (0 if self._marked.is_piece else -1), np.float32)
+            priors = np.ascontiguousarray(costs * (0 if self._anywhere else -1), np.float32)
             self._layouts[shape] = places, fractions, priors
         return self._layouts[shape]
 

@@ -2,7 +2,7 @@
 
 from cbir.boxes import overlap
 from cbir.methods.mark.description import FineMap
-from cbir.methods.mark.geometry import Placement
+from cbir.methods.mark.geometry import Placement, ramp
 from cbir.methods.mark.marked import Marked
 
 WEIGHT = 0.2
@@ -10,13 +10,18 @@ WEIGHT = 0.2
 PULL = 0.6
 """The most that a box moves towards a region's, as a share of the way."""
 
+# Each pair is the value at which something does not hold at all, and that at which it fully does.
+_IS_REGION = 0.55, 0.75  # The mark's overlap with its best region.
+_AGREES = 0.4, 0.6  # A placement's overlap with its best region.
+_INEXACT = 0.97, 0.9  # A placement's likeness.
+
 
 class Snapper:
     def __init__(self, marked: Marked) -> None:
         self._sides, fine_map = marked.sides, marked.fine_map
         fits = overlap(marked.itself.box(marked.sides), fine_map.boxes)
         self._bright = fine_map.bright[fits.argmax()]
-        self._trust = 0.0 if marked.is_piece else _ramp(fits.max(), 0.55, 0.75)
+        self._trust = 0.0 if marked.is_piece else ramp(fits.max(), *_IS_REGION)
 
     def snap(self, fine_map: FineMap, placement: Placement) -> Placement:
         """Pull a placement towards the region that agrees best with it and is bright, or dark, as the mark is."""
@@ -26,10 +31,6 @@ class Snapper:
         fits = overlap(box, fine_map.boxes) * (fine_map.bright == self._bright)
         best = fits.argmax()
         # A match that is nearly exact knows its box better than any region does.
-        pull = PULL * self._trust * _ramp(fits[best], 0.4, 0.6) * _ramp(placement.score, 0.97, 0.9)
+        pull = PULL * self._trust * ramp(fits[best], *_AGREES) * ramp(placement.score, *_INEXACT)
         moved = placement.fitted(self._sides, box + pull * (fine_map.boxes[best] - box))
         return moved._replace(prior=placement.prior - WEIGHT * self._trust * (1 - float(fits[best])))
-
-
-def _ramp(value: float, none: float, full: float) -> float:
-    return min(max((float(value) - none) / (full - none), 0.0), 1.0)

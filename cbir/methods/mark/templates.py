@@ -12,6 +12,8 @@ from hrag.compiled import vector_kernel
 
 _REACH = 16  # No template reaches further than this many cells from its centre.
 _FAINT = 0.005  # Added to a window's mean square, so that an empty window matches nothing.
+_WANTED_BY = 0.3  # A cell is compared if it lies in the window for this share of the poses.
+_MOST_TAPS = 1000
 
 
 class Window(NamedTuple):
@@ -29,7 +31,7 @@ class Templates:
         axes: Sequence[Floats],
         frames: Sequence[Floats],
         samples: int,
-        most_taps: int = 1000,
+        most_taps: int = _MOST_TAPS,
     ) -> None:
         """One template for each of `axes`, which take cells to the query's pixels.
 
@@ -38,7 +40,7 @@ class Templates:
         """
         taps = lattice(2 * _REACH + 1, 2 * _REACH + 1) - _REACH
         distance = ((taps @ np.swapaxes(frames, 1, 2) / window.radii) ** 2).sum(2)
-        keep = _thinned(taps, (distance <= 1).mean(0) > 0.3, most_taps)
+        keep = _thinned(taps, (distance <= 1).mean(0) > _WANTED_BY, most_taps)
         self.taps, distance = taps[keep], distance[:, keep]
         self.reach = np.abs(self.taps).max(0)
         points = self.taps @ np.swapaxes(axes, 1, 2) + window.centre
