@@ -48,10 +48,13 @@ class HeldPool:
     def blobs(self, name: str, rows: NDArray[np.intp]) -> list[bytes]:
         return [self.images[row].blob(name) for row in rows]
 
-    def shortlist(self, scores: NDArray[np.floating], count: int) -> NDArray[np.intp]:
+    def shortlist(
+        self, scores: NDArray[np.floating], count: int, rows: NDArray[np.intp] | None = None
+    ) -> NDArray[np.intp]:
         count = min(max(count, self.least), len(scores))
         best = np.argpartition(-scores, count - 1)[:count]
-        return best[np.argsort(-scores[best], kind="stable")]
+        best = best[np.argsort(-scores[best], kind="stable")]
+        return best if rows is None else rows[best]
 
 
 def pictures(folder: Path) -> Iterator[tuple[dict[str, str], Picture]]:

@@ -1,14 +1,13 @@
 """The quality and speed of the search for a marked structure, apart from the database.
 
-python -m benchmarks.structure precision|stages|crowd|pieces|examples|chance|outlines|speed ...
+python -m benchmarks.structure precision|planted|crowd|pieces|examples|chance|outlines|speed ...
 """
 
 import argparse
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from unittest.mock import patch
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,13 +15,13 @@ from numpy.typing import NDArray
 import cbir.images
 from benchmarks.data import DATA
 from benchmarks.memory import HeldPool
-from benchmarks.structure_sets import Outlined, described, everything, hold, protocol
+from benchmarks.structure_sets import Outlined, described, everything, hold, leaders, planting, protocol, variations
 from cbir.methods import mark
-from cbir.methods.contract import Box, Example, Mark, Pool, Ranking
-from cbir.methods.mark import marked, ranking, snapping
+from cbir.methods.contract import Box, Example, Mark, Pool
+from cbir.methods.mark import ranking
 from cbir.methods.mark.outlines import rectangle
 
-SETS = ("heart", "chest", "radiographs")
+SETS = ("heart", "chest", "teeth", "radiographs", "fetal")
 WHOLE = Mark((0, 0, 1, 1))
 
 
@@ -31,42 +30,30 @@ def precision() -> None:
         print(name, Outlined(name).score())
 
 
-def stages() -> None:
-    """Each line adds one stage to the line before. The last stage, snapping, gives what `precision` prints."""
-    plain, unsnapped = [(marked, "STANDOUT")], [(snapping, "WEIGHT"), (snapping, "PULL")]
-    for title, method, zeroed in (
-        ("signature, same place", _same_place, []),
-        ("coarse scan", _scan_only, plain),
-        ("close fit", ranking.rank, plain + unsnapped),
-        ("standing out", ranking.rank, unsnapped),
-    ):
-        with ExitStack() as stack:
-            for module, constant in zeroed:
-                stack.enter_context(patch.object(module, constant, 0))
-            print(
-                f"{title:22}", *(f"{each.name} {each.score(method)[each.figure]:.3f}" for each in map(Outlined, SETS))
-            )
+def planted(seed: int = 2) -> None:
+    """Objects in unlike radiographs, then among 50,000. Seeds 0 and 1 chose the search's constants."""
+    objects, hosts = planting(seed), everything("radiographs")
+    images = {path: held for copies in objects for path, _, held in copies}
+    paths, real = list(images), [*(held for held, _ in images.values()), *hosts]
+    for pool in HeldPool(real), HeldPool(real + variations(hosts, 50_000 - len(real))):
+        times = []
 
+        def search(path: Path, box: Box, pool: Pool = pool, times: list[float] = times) -> Iterator[tuple[Path, Box]]:
+            (held, size), start = images[path], time.perf_counter()
+            ranked = ranking.rank([Example(held, Mark(tuple(np.divide(box, size * 2))))], [], pool)
+            times.append(time.perf_counter() - start)
+            for i in leaders(ranked):
+                found = paths[ranked.rows[i]] if ranked.rows[i] < len(paths) else Path("stranger")
+                yield found, tuple(ranked.boxes[i] * (images.get(found, images[path])[1] * 2))
 
-def _same_place(like: Sequence[Example], unlike: Sequence[Example], pool: Pool) -> Ranking:
-    scores = pool.column("signature") @ like[0].features.column("signature")
-    return Ranking(np.arange(len(scores)), scores, np.tile(like[0].mark.box, (len(scores), 1)))
-
-
-def _scan_only(like: Sequence[Example], unlike: Sequence[Example], pool: Pool) -> Ranking:
-    query = like[0].features
-    finder = mark.Finder(query.column("coarse_map"), query.blob("fine_map"), np.array(like[0].mark.box))
-    found = [(finder.scan(row)[0], mark.CoarseMap.unpack(row).size) for row in pool.column("coarse_map")]
-    boxes = [start.box(finder.marked.sides) / np.tile(size, 2) for start, size in found]
-    return Ranking(np.arange(len(found)), np.array([start.score for start, _ in found]), np.array(boxes))
+        share = protocol.score_planted([[copy[:2] for copy in copies] for copies in objects], search)
+        print(f"planted among {len(pool.images)}: {share:.3f} in {1000 * np.median(times):.0f} ms", flush=True)
 
 
 def crowd() -> None:
-    """Precision among other images, and what scanning only a shortlist of them costs."""
+    """Precision among other images."""
     among = Outlined("heart", everything("radiographs", "mixed"))
     print("heart among radiographs and mixed", among.score())
-    with patch.object(ranking, "USUAL", ranking.Effort(len(among.pool.images), 4 * ranking.USUAL.aligned)):
-        print("scanning all, aligning four times as many", among.score())
 
 
 def pieces() -> None:
@@ -97,16 +84,25 @@ def examples() -> None:
     print("heart P@10 on patients not yet seen, before and after:", np.mean(right, 0) / 10)
 
 
-def chance() -> None:
-    """The scores of right results, and the best score in a pool that lacks the structure."""
-    for name, lacking in (("heart", "radiographs"), ("chest", "heart"), ("radiographs", "heart")):
-        each, pool, right, wrong = Outlined(name), HeldPool(everything(lacking)), [], []
-        for query in each.queries:
-            hits = each.best(ranking.rank([each.example(query)], [], each.pool), query)
-            right += [score for path, box, score in hits if each.truth(path, box, query["label"])]
-            wrong.append(ranking.rank([each.example(query)], [], pool).scores.max())
-        print(name, "right, 5th 50th 95th percentile:", np.percentile(right, (5, 50, 95)).round(2), end="; ")
-        print(f"best in {lacking}:", np.percentile(wrong, (5, 50, 95)).round(2))
+def chance(step: int = 4) -> None:
+    """The share of right results with a confidence of 0.5, and of marks with no such hit where they are absent."""
+    absent = {"heart": "chest", "chest": "teeth", "teeth": "fetal", "fetal": "heart", "radiographs": "teeth"}
+    for name, lacking in absent.items():
+        each, pool = Outlined(name), HeldPool(everything(lacking))
+        for count, queries in (1, each.queries[1::step]), (3, each.queries[1 :: 3 * step]):
+            right, quiet = [], []
+            for query in queries:
+                same = [row for row in each.queries if row["label"] == query["label"]]
+                rows = [same[(same.index(query) + 3 * n) % len(same)] for n in range(count)]
+                like = [each.example(row) for row in rows]
+                ranked = ranking.rank(like, [], each.pool)
+                least = ranked.scores[ranked.confidences >= 0.5].min(initial=1)
+                hits = each.best(ranked, *rows)
+                right += [score >= least for path, box, score in hits if each.truth(path, box, query["label"])]
+                quiet.append(ranking.rank(like, [], pool).confidences.max() < 0.5)
+            print(
+                f"{name}, {count}: right {np.mean(right):.2f}, absent from {lacking} {np.mean(quiet):.2f}", flush=True
+            )
 
 
 def outlines() -> None:
@@ -163,6 +159,7 @@ def speed() -> None:
         ranking.rank([query], [], pool)
 
     _report("describe an image", lambda image: mark.describe(image.grey, image.regions), images[::40])
+    _report("code its regions", lambda image: mark.describe_regions(image.grey, image.regions), images[::40])
     _report(f"OpenCV matchTemplate, {len(heart.paths)} images", match_template, queries)
     for count in (len(heart.paths), len(images), 50_000):
         pool = HeldPool([images[i % len(images)] for i in range(count)])
@@ -181,7 +178,7 @@ def _report(title: str, work: Callable[..., object], inputs: Sequence[object]) -
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (precision, stages, crowd, pieces, examples, chance, outlines, speed)}
+    parts = {part.__name__: part for part in (precision, planted, crowd, pieces, examples, chance, outlines, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     for name in parser.parse_args().parts:

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+import cbir.images
 import hrag
 from benchmarks.data import DATA, script
 from benchmarks.memory import Held, HeldPool, pictures
@@ -17,20 +19,20 @@ from cbir.methods import mark
 from cbir.methods import whole as signature
 from cbir.methods.contract import Box, Example, Mark, Pool, Ranking
 from cbir.methods.mark import ranking
+from cbir.settings import Settings
 
 protocol = script("protocol")
 Method = Callable[[Sequence[Example], Sequence[Example], Pool], Ranking]
 Row = dict[str, str]
+_PLANTED = "radiographs", "mixed"  # The hosts and the donors.
 
 
 def hold(grey: NDArray[np.uint8]) -> Held:
     regions = hrag.anatomy(grey)
     record = mark.describe(grey, regions)
-    return Held(
-        grey,
-        {"signature": signature.describe(grey), "coarse_map": record.coarse_map, "fine_map": record.fine_map},
-        regions,
-    )
+    coded = mark.describe_regions(grey, regions)
+    parts = {"signature": signature.describe(grey), "region_codes": coded.codes, "region_windows": coded.windows}
+    return Held(grey, parts | vars(record), regions)
 
 
 @cache
@@ -48,6 +50,37 @@ def described(name: str) -> dict[str, tuple[Held, tuple[int, int]]]:
 
 def everything(*names: str) -> list[Held]:
     return [held for name in names for held, _ in described(name).values()]
+
+
+def planting(seed: int) -> list[list[tuple[Path, Box, tuple[Held, tuple[int, int]]]]]:
+    """The copies of each planted object. A seed other than 0 chooses other hosts and donors."""
+    files = [[DATA / name / row["path"] for row in protocol.read(DATA / name, "labels.csv")] for name in _PLANTED]
+    if seed:
+        files = [[each[i] for i in np.random.default_rng(100 + seed).permutation(len(each))] for each in files]
+
+    def read(path: Path) -> tuple[Held, tuple[int, int]]:
+        picture = next(cbir.images.read(path, Settings()))
+        return hold(picture.grey), (picture.width, picture.height)
+
+    with tempfile.TemporaryDirectory() as folder:
+        return [[(path, box, read(path)) for path, box in copies] for copies in protocol.plant(*files, Path(folder))]
+
+
+def variations(images: Sequence[Held], count: int) -> list[Held]:
+    """Cheap stand-ins for more images: the same ones, with an eighth of their codes' bits flipped."""
+    random, made = np.random.default_rng(0), []
+    for n in range(count):
+        image = images[n % len(images)]
+        codes = image.column("region_codes")
+        flips = np.bitwise_and.reduce(random.integers(256, size=(3, *codes.shape), dtype=np.uint8))
+        made.append(Held(image.grey, {**image.parts, "region_codes": codes ^ flips}, image.regions))
+    return made
+
+
+def leaders(ranked: Ranking) -> NDArray[np.intp]:
+    """The place of each row's best instance, best first."""
+    order = np.argsort(-ranked.scores, kind="stable")
+    return order[np.sort(np.unique(ranked.rows[order], return_index=True)[1])]
 
 
 class Outlined:
@@ -76,7 +109,7 @@ class Outlined:
     def hits(self, ranked: Ranking) -> Iterator[tuple[str, Box, float]]:
         """Best first, in the file's own pixels."""
         assert ranked.boxes is not None
-        for i in np.argsort(-ranked.scores, kind="stable"):
+        for i in leaders(ranked):
             row, box, score = ranked.rows[i], ranked.boxes[i], float(ranked.scores[i])
             if row < len(self.paths):
                 yield self.paths[row], tuple(box * (self.images[self.paths[row]][1] * 2)), score

@@ -14,7 +14,10 @@ from hrag.regions import Regions
 SHORTEST = 4
 """A region is passed over unless each side of its box is this many pixels, or voxels of the finest spacing."""
 _LEAST_SHARPNESS, _LEAST_CONTRAST = 0.1, 1
-_CENTRING = 2
+_CENTRING = 3.2
+_SMALLNESS = 0.7  # The power of a region's width by which its merit falls.
+_AT_EDGE = 0.65  # A region keeps this share of its merit for each side of a picture that it reaches.
+_LARGE = 0.2  # Past this share of the image, merit also falls in step with area.
 
 
 def region_at(regions: Regions, grey: ArrayLike, index: Sequence[int]) -> int:
@@ -80,9 +83,10 @@ def _merits(regions: Regions, grey: ArrayLike) -> NDArray[np.float64]:
         laplacian[there] += rise
         laplacian[here] -= rise
     sharpness = np.abs(regions.sums(laplacian)) / regions.perimeter.clip(1e-9)
-    return np.where(
-        large, (sharpness + _LEAST_SHARPNESS) * (contrast + _LEAST_CONTRAST) / regions.area ** (1 / axes), 0
-    )
+    # An organ often fills a volume from its first slice to its last, so only a picture's edges count.
+    edges = (start == 0).sum(axis=1) + (end == regions.shape[::-1]).sum(axis=1) if regions.spacing is None else 0
+    bulk = regions.area ** (_SMALLNESS / axes) * np.maximum(regions.area / (_LARGE * grey.size), 1)
+    return large * (sharpness + _LEAST_SHARPNESS) * (contrast + _LEAST_CONTRAST) * _AT_EDGE**edges / bulk
 
 
 def _centring(index: Any, start: Any, end: Any) -> NDArray[np.float64]:

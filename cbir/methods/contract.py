@@ -73,8 +73,13 @@ class Pool(Protocol):
     def measures(self) -> Mapping[int, Measures]:
         """For each row that has structures."""
 
-    def shortlist(self, scores: NDArray[np.floating], count: int) -> NDArray[np.intp]:
-        """The `count` permitted rows that score highest, best first; more if the user asked for more results."""
+    def shortlist(
+        self, scores: NDArray[np.floating], count: int, rows: NDArray[np.intp] | None = None
+    ) -> NDArray[np.intp]:
+        """The `count` permitted rows that score highest, best first; more if the user asked for more results.
+
+        The scores are those of `rows`, or else of every row.
+        """
 
 
 @dataclass(frozen=True)

@@ -53,11 +53,14 @@ class ArchivePool:
         rows = within.rows_of(self._store, list(measured))[0]
         return {row: measured[name] for name, row in rows.items() if row < len(self._allowed)}
 
-    def shortlist(self, scores: NDArray[np.floating], count: int) -> NDArray[np.intp]:
+    def shortlist(
+        self, scores: NDArray[np.floating], count: int, rows: NDArray[np.intp] | None = None
+    ) -> NDArray[np.intp]:
         """A series may fill only so much of a shortlist that k results are left once each series is cut."""
         count = max(count, self._k)
         quota = self._per_series and self._per_series * (count // self._k)
-        rows = self.best(np.arange(len(scores)), scores, count, quota)
+        rows = np.arange(len(scores)) if rows is None else rows
+        rows = rows[self.best(rows, scores, count, quota)]
         if self._sieve and not rows.size:
             raise NoneAllowed
         return rows

@@ -1,5 +1,6 @@
 """The mark by itself, wherever it lies and whatever lies around it: an implant, a marker, a lesion."""
 
+import math
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -36,12 +37,16 @@ class Alone:
         """The first `count` starts that each have a place of their own."""
         kept: list[Placement] = []
         for start in starts:
-            reach = _SAME_PLACE * span(self._marked.sides) * np.hypot(*start.linear[0])
-            if all(np.hypot(*(start.centre - each.centre)) > reach for each in kept):
+            reach = _SAME_PLACE * span(self._marked.sides) * math.hypot(*start.linear[0])
+            if all(math.dist(start.centre, each.centre) > reach for each in kept):
                 kept.append(start)
             if len(kept) == count:
                 break
         return kept
+
+    def lead(self, fine_map: FineMap, start: Placement) -> float:
+        """How far a quick fit in this place is above luck."""
+        return self.roughly(fine_map, start).score - self._rough_luck
 
     def roughly(self, fine_map: FineMap, start: Placement) -> Placement:
         return self._rough.step(fine_map, start._replace(prior=0.0))
@@ -58,6 +63,10 @@ class Alone:
     @cached_property
     def _rough(self) -> Refiner:
         return Refiner(self._marked, _ROUGH)
+
+    @cached_property
+    def _rough_luck(self) -> float:
+        return self._rough.luck()
 
     @cached_property
     def _close(self) -> Refiner:

@@ -54,7 +54,7 @@ def standout(detail: NDArray[np.integer], share: float) -> Floats:
 
 
 def traits(grey: NDArray[np.uint8], detail: NDArray[np.int8], point: Floats) -> Floats:
-    """Three things about a point: its detail, how far its edges outdo those nearby, and how parallel they are around."""
+    """The detail at a point, how far its edges outdo those nearby, and how parallel they are around."""
     xx, yy, xy = tensor = _tensors(grey, *(point - _BLOCK * _BLOCKS / 2).round().astype(int).tolist())
     core, nearby, _ = _BELLS @ np.log1p((xx + yy) / _NOISE)
     xx, yy, xy = tensor @ _BELLS[-1]

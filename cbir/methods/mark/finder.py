@@ -42,9 +42,9 @@ class Finder:
         self._wide, *self._closer = (Refiner(marked, step) for step in steps)
 
     @cached_property
-    def luck(self) -> float:
-        """The likeness that unrelated pictures give this mark."""
-        return (self._wide.luck() + self._closer[-1].luck()) / 2
+    def luck(self) -> tuple[float, float]:
+        """The likeness that unrelated pictures give the widest fit, and the closest."""
+        return self._wide.luck(), self._closer[-1].luck()
 
     def scan(self, coarse_map: NDArray[np.int8], near: Floats | None = None) -> list[Placement]:
         """A few rough placements in a picture, best first: anywhere, or next to a point."""
@@ -54,7 +54,7 @@ class Finder:
 
     def roughly(self, fine_map: FineMap, starts: Sequence[Placement]) -> tuple[float, Placement]:
         """Fit the starts with wide surroundings. Gives the promise of the best fit, and that fit."""
-        prior = self.marked.detail_prior(fine_map.detail)
+        prior = self.marked.fine_prior(fine_map)
         fits = (self._wide.step(fine_map, each, prior) for each in starts if each.score >= starts[0].score - _BEHIND)
         judged = ((judge(fit.score, fit.prior + self.marked.irregularity(fine_map, fit.centre)), fit) for fit in fits)
         return max(judged, key=lambda pair: pair[0])
@@ -62,7 +62,7 @@ class Finder:
     def closely(self, fine_map: FineMap, rough: Placement) -> Placement:
         """Fit again with less and less of the surroundings, snap, and score."""
         marked, fits = self.marked, [self._held_back(fine_map, rough)]
-        prior = marked.detail_prior(fine_map.detail)
+        prior = marked.fine_prior(fine_map)
         for refiner in self._closer:
             fits.append(refiner.step(fine_map, fits[-1], prior))
         fine = self._snapper.snap(fine_map, fits[-1])
@@ -71,7 +71,6 @@ class Finder:
             move = np.hypot(*(self._move(fine_map, fine) * marked.fine_map.size / marked.sides))
             terms += _STAYED * max(1 - move / _STRAYED, 0)
         likeness = sum(fit.score for fit in fits) / len(fits)
-        self.trace = likeness, fine.prior, [fit.score for fit in fits]
         return fine._replace(score=judge(likeness, terms))
 
     def refine_at(self, coarse_map: NDArray[np.int8], fine_map: FineMap, box: Floats) -> Placement:

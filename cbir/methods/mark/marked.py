@@ -1,10 +1,12 @@
 """The marked structure, as every stage sees it."""
 
 from typing import NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cbir.boxes import overlap
 from cbir.methods.mark import detail
 from cbir.methods.mark.description import FineMap
 from cbir.methods.mark.geometry import UPRIGHT, Floats, Placement, ramp, span
@@ -12,14 +14,17 @@ from cbir.methods.mark.templates import Window
 
 PIECE = 0.8
 """A mark that covers this much of its picture says that the picture is itself a piece of something larger."""
-STANDOUT = 0.15
+STANDOUT = 0.25
 """The weight of standing out, for a small mark that clearly does."""
 _SMALL = 0.16, 0.08  # Between these shares of its picture's span, a mark is found less and less by its shape.
+_IS_REGION = 0.55, 0.75  # Between these overlaps with its best region, it is more and more clearly that region.
 _CLEAR = 0.5  # A mark that stands out by this much clearly does.
-_AMOUNT, _EDGES, _ORDER = 0.04, 0.1, 0.25  # The weights of its traits.
+_AMOUNT, _EDGES, _ORDER = 0.06, 0.14, 0.4  # The weights of its traits.
+_DOUBT = 0.1  # What an irregularity just like the mark loses, so that a clearer one has room to gain.
 _SLENDER = 1.5  # A mark is slender if it is so many times longer than wide,
 _NARROW = 0.12  # and narrower than this share of its picture's span.
 _FADING = 0.2  # Priors fade when a likeness is this near to 1.
+_LEAST_ROOM = 1e-6
 
 Score = TypeVar("Score", float, Floats)
 
@@ -44,11 +49,18 @@ class Marked:
         self.itself = Placement(1.0, UPRIGHT, self.centre)
         self.share = span(self.sides) / fine_map.span
         self.is_piece = is_piece(box)
-        self.is_slender = self.sides.min() < min(self.sides.max() / _SLENDER, _NARROW * fine_map.span)
         (self._own,) = detail.read(detail.standout(fine_map.detail, self.share), self.centre[None] / fine_map.size)
-        self.standout = ramp(self.share, *_SMALL) * ramp(self._own, 0, _CLEAR)
-        """From 0 to 1: how far the mark is a small irregularity."""
+        fits = overlap(self.itself.box(self.sides), fine_map.boxes)
+        self.is_region = 0.0 if self.is_piece else ramp(fits.max(), *_IS_REGION)
+        """From 0 to 1: how clearly the mark is one of its picture's regions."""
+        thin = self.sides.min() < min(self.sides.max() / _SLENDER, _NARROW * fine_map.span)
+        self.is_slender = bool(thin and self.is_region < 1)
+        """Whether it may be one of a row of like things, with no clear region to tell it from the next."""
+        self.bright = fine_map.bright[fits.argmax()]
+        self.standout = ramp(self.share, *_SMALL) * ramp(self._own, 0, _CLEAR) * (1 - self.is_region)
+        """From 0 to 1: how far it is a small irregularity, with no shape of its own."""
         self._traits = detail.traits(fine_map.grey, fine_map.detail, self.centre)
+        self._priors: WeakKeyDictionary[FineMap, NDArray[np.float32] | None] = WeakKeyDictionary()
 
     def window(self, frame: Frame) -> Window:
         radii = np.maximum(self.sides / 2 + frame.margin * span(self.sides), frame.least * self.fine_map.span)
@@ -58,12 +70,18 @@ class Marked:
         """A prior for each cell of another picture: zero where it stands out as much as the mark."""
         return STANDOUT * self.standout * (detail.standout(details, self.share) - self._own) if self.standout else None
 
+    def fine_prior(self, fine_map: FineMap) -> NDArray[np.float32] | None:
+        """The same for a fine map, worked out once."""
+        if fine_map not in self._priors:
+            self._priors[fine_map] = self.detail_prior(fine_map.detail)
+        return self._priors[fine_map]
+
     def irregularity(self, fine_map: FineMap, point: Floats) -> float:
-        """A prior for a point of another picture: zero if it is an irregularity of the mark's kind and degree."""
-        if (prior := self.detail_prior(fine_map.detail)) is None:
+        """A prior for a point of another picture: high if it is an irregularity of the mark's kind."""
+        if (prior := self.fine_prior(fine_map)) is None:
             return 0.0
         amount, edges, order = detail.traits(fine_map.grey, fine_map.detail, point) - self._traits
-        unlike = _AMOUNT * abs(amount) + _EDGES * edges - _ORDER * order
+        unlike = _DOUBT + _AMOUNT * abs(amount) + _EDGES * edges - _ORDER * order
         return float(detail.read(prior, point[None] / fine_map.size)[0] - self.standout * unlike)
 
 
@@ -72,5 +90,7 @@ def is_piece(box: Floats) -> bool:
 
 
 def judge(likeness: Score, prior: Score | float) -> Score:
-    """A prior settles what appearance leaves open, so it cannot move a perfect match."""
-    return likeness + np.minimum(1, (1 - likeness) / _FADING) * prior
+    """A prior settles what appearance leaves open, so it cannot move a perfect match or make one."""
+    room = np.maximum(1 - likeness, _LEAST_ROOM)
+    moved = np.minimum(1, room / _FADING) * prior
+    return likeness + np.minimum(moved, room * np.tanh(moved / room).clip(0))

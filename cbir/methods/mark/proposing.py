@@ -1,12 +1,13 @@
 """The regions of the whole archive propose places: each that has the code of a region in the mark votes for one."""
 
 import math
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-import hrag
 from cbir.methods.contract import Pool
 from cbir.methods.mark import codes
 from cbir.methods.mark.geometry import Floats, Placement, span
@@ -14,15 +15,20 @@ from cbir.methods.mark.marked import Marked
 from cbir.methods.mark.scanning import Pose
 from hrag.compiled import vector_kernel
 
-ASKED = 16
-"""The windows of the mark that are looked up in each pose."""
-COMPARISONS = 40_000_000
+ASKED = 20
+"""The windows of the mark that are looked up in each round."""
+MOST_EXAMPLES = 4
+"""Only so many examples are looked up."""
+COMPARISONS = 15_000_000
 """Once so many pairs of codes have been compared, no further pose is tried."""
 _POSES = [Pose(), Pose(tilt=-25), Pose(tilt=25), *(Pose(orientation=orientation) for orientation in range(1, 8))]
-_TURNED = 0.6  # The worth of a vote for any pose but the first.
-_NEIGHBOURS_AN_IMAGE, _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 0.2, 100, 3000
+_TURNED = 0.5  # The worth of a vote for any pose but the first.
+_NEIGHBOURS_AN_IMAGE, _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 0.4, 100, 3000
+_RUNNER_UP = 0.6  # A further place in a picture needs this share of the best one's support.
 _CORE = 0.85  # The part of a window's radius that should lie within the mark.
-_WHOLE = (0.9, 1.1)  # The mark's own windows, as shares of its radius.
+_FURTHEST = 2.2  # No window reaches further than this many of the mark's radii.
+_ALIKE = 0.08  # Windows repeat each other if they differ by less than this share of a radius.
+_WHOLE = (0.75, 0.92, 1.1)  # The mark's own windows, as shares of its radius.
 _LARGEST_CHANGE = math.log(3)  # Of size.
 _SHIFT, _RESIZE = 0.55, 0.42  # Two votes no longer agree at this distance, in the mark's radii, or in log size.
 
@@ -41,47 +47,72 @@ class Proposals(NamedTuple):
         np.maximum.at(best, self.rows, self.support)
         return best
 
-    def starts(self, row: int) -> list[Placement]:
+    def starts(self, row: int) -> Iterator[Placement]:
         """A row's places, best first. Their scores are their support."""
-        within = range(*np.searchsorted(self.rows, [row, row + 1]))
-        found = (Placement(float(self.support[n]), self.linear[n], self.centres[n]) for n in within)
-        return sorted(found, key=lambda start: -start.score)
+        first, last = np.searchsorted(self.rows, [row, row + 1])
+        order = first + np.argsort(-self.support[first:last], kind="stable")
+        for n in order[self.support[order] > _RUNNER_UP * self.support[order[0]]].tolist():
+            yield Placement(float(self.support[n]), self.linear[n], self.centres[n])
 
 
-def propose(marked: Marked, regions: hrag.Regions, pool: Pool, share: float = 1) -> Proposals:
-    """`regions` are those of the mark's picture, and `share` is this example's part of the effort."""
-    import faiss
+class Votes:
+    """What the archive's regions have said of one mark."""
 
-    stored, windows = pool.column("region_codes"), pool.column("region_windows").reshape(-1, 3)
-    asked = _within(marked, codes.windows(regions))[: max(round(ASKED * share), ASKED // 2)]
-    neighbours = int(np.clip(_NEIGHBOURS_AN_IMAGE * len(stored), _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS))
-    parts = []
-    for pose in _POSES[: max(1, int(share * COMPARISONS / len(asked) / len(windows)))]:
-        wanted = codes.encode(marked.fine_map, asked, pose.rotation)
-        distances, found = faiss.knn_hamming(wanted, stored.reshape(len(windows), -1), neighbours)
-        weights = (distances[:, -1:] - distances) * (1 if pose == _POSES[0] else _TURNED)
-        voter, place = np.nonzero((weights > 0) & (windows[found, 2] > 0))
-        order = np.argsort(found[voter, place] // codes.REGIONS, kind="stable")
-        voter, place = voter[order], place[order]
-        rows, there = found[voter, place] // codes.REGIONS, codes.unpacked(windows[found[voter, place]])
-        scales = there[:, 2] / asked[voter, 2]
-        centres = there[:, :2] + scales[:, None] * (marked.centre - asked[voter, :2]) @ pose.rotation.T
-        votes = np.column_stack([centres, np.log(scales)])
-        weights = weights[voter, place] * (np.abs(votes[:, 2]) < _LARGEST_CHANGE)
-        support, agreed = _tally(rows, voter, weights.astype(float), votes, span(marked.sides) / 2)
-        parts.append((rows, support, agreed[:, :2], np.exp(agreed[:, 2, None, None]) * pose.rotation))
-    rows, support, centres, linear = map(np.concatenate, zip(*parts, strict=True))
-    order = np.argsort(rows, kind="stable")
-    order = order[support[order] > 0]
-    return Proposals(rows[order], support[order], centres[order], linear[order])
+    def __init__(self, marked: Marked, pool: Pool) -> None:
+        self._marked, stored = marked, pool.column("region_codes")
+        self._codes, self._windows = stored.reshape(-1, stored.shape[-1]), pool.column("region_windows").reshape(-1, 3)
+        self._neighbours = int(np.clip(_NEIGHBOURS_AN_IMAGE * len(stored), _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS))
+        self._cast: dict[Pose, list[Floats]] = defaultdict(list)
+        self._voters = 0
+
+    def ask(self, asked: Floats, turned: float = 0) -> None:
+        """Look up windows of the mark's picture. `turned` is the share of `COMPARISONS` to spend on other poses."""
+        import faiss
+
+        for pose in _POSES[: max(1, int(turned * COMPARISONS / max(len(asked), 1) / len(self._codes)))]:
+            wanted = codes.encode(self._marked.fine_map, asked, pose.rotation)
+            distances, found = faiss.knn_hamming(wanted, self._codes, self._neighbours)
+            weights = (distances[:, -1:] - distances) * (1 if pose == _POSES[0] else _TURNED)
+            voters, ranks = np.nonzero((weights > 0) & (self._windows[found, 2] > 0))
+            found, here = found[voters, ranks], asked[voters]
+            there = codes.unpacked(self._windows[found])
+            scales = there[:, 2] / here[:, 2]
+            centres = there[:, :2] + scales[:, None] * (self._marked.centre - here[:, :2]) @ pose.rotation.T
+            cast = [found // codes.REGIONS, voters + self._voters, weights[voters, ranks], centres, np.log(scales)]
+            self._cast[pose].append(np.column_stack(cast)[np.abs(cast[-1]) < _LARGEST_CHANGE])
+        self._voters += len(asked)
+
+    def tally(self) -> Proposals:
+        parts = []
+        for pose, rounds in self._cast.items():
+            cast = np.vstack(rounds)
+            cast = cast[np.argsort(cast[:, 0], kind="stable")]
+            rows, voters = cast[:, :2].T.astype(np.int64, order="C")
+            weights, votes = np.ascontiguousarray(cast[:, 2]), np.ascontiguousarray(cast[:, 3:])
+            support, agreed = _tally(rows, voters, weights, votes, span(self._marked.sides) / 2)
+            parts.append((rows, support, agreed[:, :2], np.exp(agreed[:, 2, None, None]) * pose.rotation))
+        rows, support, centres, linear = map(np.concatenate, zip(*parts, strict=True))
+        order = np.argsort(rows, kind="stable")
+        return Proposals(rows[order], support[order], centres[order], linear[order])
 
 
-def _within(marked: Marked, windows: Floats) -> Floats:
-    """The mark's own windows, then those of its picture: the strongest that lie within it, and the nearest others."""
+def within(marked: Marked, windows: Floats, share: float, known: Floats | None = None) -> Floats:
+    """The windows to ask for: the mark's own, the first of these that lie within it, and then the nearest others.
+
+    Those that repeat one another, or one that is `known`, are passed over.
+    """
     radius = np.hypot(*marked.sides) / math.sqrt(8)
     reach = np.hypot(*((windows[:, :2] - marked.centre) / (marked.sides / 2)).T) + _CORE * windows[:, 2] / radius
-    own = [(*marked.centre, radius * share) for share in _WHOLE]
-    return np.vstack([own, windows[np.argsort(np.maximum(reach, 1), kind="stable")]])
+    own = [(*marked.centre, radius * size) for size in _WHOLE]
+    order = np.argsort(np.maximum(reach, 1), kind="stable")
+    chosen = np.empty((0, 3)) if known is None else known
+    skipped = len(chosen)
+    for window in np.vstack([own, windows[order[reach[order] < _FURTHEST]]]):
+        if (np.linalg.norm(chosen - window, axis=1) > _ALIKE * window[2]).all():
+            chosen = np.vstack([chosen, window])
+        if len(chosen) - skipped >= ASKED * math.sqrt(share):
+            break
+    return chosen[skipped:]
 
 
 @vector_kernel

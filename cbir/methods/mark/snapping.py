@@ -11,17 +11,13 @@ PULL = 0.6
 """The most that a box moves towards a region's, as a share of the way."""
 
 # Each pair is the value at which something does not hold at all, and that at which it fully does.
-_IS_REGION = 0.55, 0.75  # The mark's overlap with its best region.
 _AGREES = 0.4, 0.6  # A placement's overlap with its best region.
 _INEXACT = 0.97, 0.9  # A placement's likeness.
 
 
 class Snapper:
     def __init__(self, marked: Marked) -> None:
-        self._sides, fine_map = marked.sides, marked.fine_map
-        fits = overlap(marked.itself.box(marked.sides), fine_map.boxes)
-        self._bright = fine_map.bright[fits.argmax()]
-        self._trust = 0.0 if marked.is_piece else ramp(fits.max(), *_IS_REGION)
+        self._sides, self._bright, self._trust = marked.sides, marked.bright, marked.is_region
 
     def snap(self, fine_map: FineMap, placement: Placement) -> Placement:
         """Pull a placement towards the region that agrees best with it and is bright, or dark, as the mark is."""

@@ -6,22 +6,16 @@ from PIL import Image
 from scipy import ndimage
 
 import hrag
-from benchmarks.memory import Held, HeldPool, best_first
+from benchmarks.memory import HeldPool, best_first
+from benchmarks.structure_sets import hold
 from cbir.boxes import overlap
 from cbir.methods import mark
-from cbir.methods import whole as signature
 from cbir.methods.contract import Example, Mark
-from cbir.methods.mark import ranking
+from cbir.methods.mark import candidates, proposing, ranking
 from cbir.methods.mark.outlines import rectangle
 
 SIDE = 160
 Y, X = np.indices((SIDE, SIDE)) + 0.5
-
-
-def hold(grey):
-    regions = hrag.anatomy(grey)
-    record = mark.describe(grey, regions)
-    return Held(grey, {"signature": signature.describe(grey), **vars(record)}, regions)
 
 
 def ring(x, y, radius=14):
@@ -56,7 +50,8 @@ def strangers():
 def search(like, *images, unlike=()):
     """The score and the box of each of `images`, then of the strangers."""
     ranked = ranking.rank(like, unlike, HeldPool([*images, *strangers()]))
-    order = np.argsort(ranked.rows)
+    order = np.argsort(-ranked.scores)
+    order = order[np.unique(ranked.rows[order], return_index=True)[1]]
     return ranked.scores[order], ranked.boxes[order]
 
 
@@ -94,6 +89,68 @@ def test_a_turned_or_mirrored_copy_is_found(turns, side):
     scores, boxes = search([marked(hold(grey.copy()), spot)], hold(laid))
     assert scores.argmax() == 0
     assert overlap(boxes[0], box_of(truth)) > 0.8
+
+
+def thing(seed, side):
+    """A detailed disc, and its mask."""
+    texture = Image.fromarray(scene(seed, roughness=6)[:48, :48]).resize((side, side), Image.Resampling.BICUBIC)
+    return np.asarray(texture), np.hypot(*(np.indices((side, side)) + 0.5 - side / 2)) < side / 2
+
+
+def planted(host, *places, seed=50):
+    """A host with the same thing at each (left, top, side), and their boxes."""
+    grey = scene(host, roughness=2)
+    for left, top, side in places:
+        texture, disc = thing(seed, side)
+        np.copyto(grey[top : top + side, left : left + side], texture, where=disc)
+    return hold(grey), [np.array([left, top, left + side, top + side]) / SIDE for left, top, side in places]
+
+
+@pytest.fixture(scope="module")
+def implant():
+    held, (box,) = planted(20, (10, 15, 48))
+    return Example(held, Mark(tuple(box)))
+
+
+def test_regions_find_a_thing_in_images_that_no_shortlist_holds(implant, monkeypatch):
+    monkeypatch.setattr(candidates, "USUAL", candidates.Effort(1, 1, 1))
+    hosts = [planted(21 + n, place) for n, place in enumerate([(100, 95, 40), (90, 10, 60), (20, 100, 52)])]
+    ranked = ranking.rank([implant], [], HeldPool([*strangers(), implant.features, *(held for held, _ in hosts)]))
+    sure = ranked.confidences >= 0.5
+    found = dict(zip(ranked.rows[sure] - len(strangers()) - 1, ranked.boxes[sure], strict=True))
+    assert sorted(found) == [-1, 0, 1, 2]
+    assert all(overlap(found[n], boxes[0]) > 0.8 for n, (_, boxes) in enumerate(hosts))
+    moved = Example(hosts[0][0], Mark(tuple(found[0])))
+    assert min(part.weight for part in ranking.explain(implant, moved)) > 0.3
+
+
+def test_every_instance_is_listed_once(implant):
+    host, boxes = planted(30, (5, 5, 44), (100, 20, 52), (50, 100, 48))
+    ranked = ranking.rank([implant], [], HeldPool([host, *strangers()]))
+    found = ranked.boxes[ranked.rows == 0]
+    assert len(found) == len(boxes)
+    assert all(overlap(box, found).max() > 0.8 for box in boxes)
+
+
+@pytest.mark.parametrize("examples", [1, 3])
+def test_confidence_tells_a_structure_from_its_absence(examples):
+    like = [marked(hold(scene(n, ring(70 + 5 * n, 80))), ring(70 + 5 * n, 80)) for n in range(examples)]
+    ranked = ranking.rank(like, [], HeldPool([hold(scene(9, ring(80, 75, 16))), *strangers()]))
+    assert set(ranked.rows[ranked.confidences >= 0.5]) == {0}
+
+
+def test_the_regions_are_not_asked_about_clear_anatomy(query, monkeypatch):
+    monkeypatch.delattr(proposing, "Votes")
+    kin = [hold(scene(seed, ring(66 + seed, 80))) for seed in range(1, 10)]
+    assert search([query], *kin)[0][:9].min() > 0.6
+
+
+def test_one_of_a_row_is_not_taken_for_the_next():
+    def teeth(shift):
+        return [(np.abs(X - x - shift) < 4) & (np.abs(Y - 80) < 18) for x in range(20, 150, 12)]
+
+    _, boxes = search([marked(hold(scene(0, *teeth(0))), teeth(0)[4])], hold(scene(1, *teeth(3))))
+    assert overlap(boxes[0], box_of(teeth(3)[4])) > 0.7
 
 
 def test_left_is_not_taken_for_right():
@@ -193,6 +250,7 @@ def test_a_record_keeps_to_its_size_even_for_noise():
     grey = np.random.default_rng(0).integers(0, 2, (256, 256)).astype(np.uint8) * 255
     record = mark.describe(grey, hrag.anatomy(grey, 1000))
     assert record.coarse_map.nbytes <= 4096
+    assert sum(part.nbytes for part in vars(mark.describe_regions(grey, hrag.anatomy(grey))).values()) <= 2560
     assert len(record.fine_map) <= 16384
     assert mark.FineMap(record.fine_map).grey.shape == grey.shape
 
