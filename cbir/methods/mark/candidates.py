@@ -42,6 +42,7 @@ _LISTED = 12  # The best images are searched for further instances,
 _INSTANCES = 12  # of which each can list so many.
 _RIVAL = 0.7  # A further place is tried if its likeness in the scan is this share of the best one's.
 _SAME = 0.3  # Two fits that overlap by more are one instance.
+_SECOND = 0.99  # A twin scores at most this share of the instance whose surroundings agree.
 _OWN = 2  # More than any score.
 
 
@@ -60,6 +61,8 @@ class Candidates:
         self._own = {seeker.features.blob("fine_map"): seeker for seeker in seekers}
         self.fits: dict[int, list[Fit]] = defaultdict(list)
         self.fine_maps: dict[int, FineMap] = {}
+        self._placed: dict[int, Fit] = {}
+        """The fit of each row with surroundings."""
 
     def gather(self) -> None:
         self._among_kin()
@@ -118,6 +121,7 @@ class Candidates:
 
     def _forget_surroundings(self) -> None:
         """The mark is a thing that can lie anywhere, so what was found by its surroundings is judged alone."""
+        self._placed.clear()
         judged = set(self._leading(PROPOSED_FINISHED))
         for row, fits in self.fits.items():
             seeker, placement, _, alone = fits[0]
@@ -174,6 +178,12 @@ class Candidates:
 
     def _add(self, row: int, seeker: Seeker, placement: Placement, alone: bool) -> None:
         new = Fit(seeker, placement, seeker.box(placement, self.fine_maps[row]), alone)
+        if not alone:
+            self._placed[row] = new
+        elif first := self._placed.get(row):
+            ceiling = _SECOND * first.placement.score
+            if placement.score > ceiling > seeker.level and _is_new(new, [first]) and seeker.has_twin:
+                new = new._replace(placement=placement._replace(score=ceiling))
         kept: list[Fit] = []
         for fit in sorted([*self.fits[row], new], key=lambda each: -each.placement.score):
             if not kept or (fit.placement.score > fit.seeker.level and _is_new(fit, kept)):

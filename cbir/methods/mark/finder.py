@@ -15,7 +15,7 @@ from cbir.methods.mark.snapping import Snapper
 
 STARTS = 2
 """The places in each picture that are looked at closely."""
-_BEHIND = 0.12  # A start that trails the best by more is passed over.
+_BEHIND = 0.2  # A start that trails the best by more is passed over.
 
 _USUAL = Step(Frame(1, 0.18)), Step(Frame(0.3, 0.075))
 _FOR_PIECE = Step(AROUND_PIECE, 7, 1.04, 0), Step(AROUND_PIECE, 15, 1.015, 0)

@@ -16,12 +16,12 @@ PIECE = 0.8
 """A mark that covers this much of its picture says that the picture is itself a piece of something larger."""
 STANDOUT = 0.25
 """The weight of standing out, for a small mark that clearly does."""
-_SMALL = 0.16, 0.08  # Between these shares of its picture's span, a mark is found less and less by its shape.
+_SMALL = 0.14, 0.08  # Between these shares of its picture's span, a mark is found less and less by its shape.
 _IS_REGION = 0.55, 0.75  # Between these overlaps with its best region, it is more and more clearly that region.
 _CLEAR = 0.5  # A mark that stands out by this much clearly does.
 _AMOUNT, _EDGES, _ORDER = 0.06, 0.14, 0.4  # The weights of its traits.
 _DOUBT = 0.1  # What an irregularity just like the mark loses, so that a clearer one has room to gain.
-_SLENDER = 1.5  # A mark is slender if it is so many times longer than wide,
+_SLENDER = 1.5  # A mark is slender if it is so many times longer than wide (twice that if it is a region),
 _NARROW = 0.12  # and narrower than this share of its picture's span.
 _FADING = 0.2  # Priors fade when a likeness is this near to 1.
 _LEAST_ROOM = 1e-6
@@ -53,9 +53,9 @@ class Marked:
         fits = overlap(self.itself.box(self.sides), fine_map.boxes)
         self.is_region = 0.0 if self.is_piece else ramp(fits.max(), *_IS_REGION)
         """From 0 to 1: how clearly the mark is one of its picture's regions."""
-        thin = self.sides.min() < min(self.sides.max() / _SLENDER, _NARROW * fine_map.span)
-        self.is_slender = bool(thin and self.is_region < 1)
-        """Whether it may be one of a row of like things, with no clear region to tell it from the next."""
+        narrow = min(self.sides.max() / (_SLENDER * (1 + self.is_region)), _NARROW * fine_map.span)
+        self.is_slender = bool(self.sides.min() < narrow)
+        """Whether it may be one of a row of like things."""
         self.bright = fine_map.bright[fits.argmax()]
         self.standout = ramp(self.share, *_SMALL) * ramp(self._own, 0, _CLEAR) * (1 - self.is_region)
         """From 0 to 1: how far it is a small irregularity, with no shape of its own."""

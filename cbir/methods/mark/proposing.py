@@ -12,17 +12,23 @@ from cbir.methods.contract import Pool
 from cbir.methods.mark import codes
 from cbir.methods.mark.geometry import Floats, Placement, span
 from cbir.methods.mark.marked import Marked
-from cbir.methods.mark.scanning import Pose
+from cbir.methods.mark.scanning import ORIENTATIONS, Pose
 from hrag.compiled import vector_kernel
 
 ASKED = 20
 """The windows of the mark that are looked up in each round."""
 MOST_EXAMPLES = 4
 """Only so many examples are looked up."""
-COMPARISONS = 15_000_000
+COMPARISONS = 20_000_000
 """Once so many pairs of codes have been compared, no further pose is tried."""
-_POSES = [Pose(), Pose(tilt=-25), Pose(tilt=25), *(Pose(orientation=orientation) for orientation in range(1, 8))]
-_TURNED = 0.5  # The worth of a vote for any pose but the first.
+_TILT = 18
+_POSES = [
+    Pose(),
+    Pose(tilt=-_TILT),
+    Pose(tilt=_TILT),
+    *(Pose(orientation=orientation) for orientation in range(1, len(ORIENTATIONS))),
+]
+_TURNED = 0.75  # The worth of a vote for any pose but the first.
 _NEIGHBOURS_AN_IMAGE, _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 0.4, 100, 3000
 _RUNNER_UP = 0.6  # A further place in a picture needs this share of the best one's support.
 _CORE = 0.85  # The part of a window's radius that should lie within the mark.

@@ -21,7 +21,8 @@ _SHAPELESS = 1.5  # Alone, the misfit of an irregularity counts this much more.
 _SPREAD = 0.025
 _POOLING = 0.1  # The share by which the level falls for the mean of many examples, whose luck differs.
 _AT_BOX = 0.5  # A fit that overlaps the box that it was tried at by less counts for less.
-_SAME_BOX = 0.9
+_SAME_BOX, _ELSEWHERE = 0.9, 0.3
+_TWINS = 4  # The places of its own picture where a twin is sought.
 
 
 class Seeker:
@@ -36,6 +37,14 @@ class Seeker:
         """The score that is as likely to be chance as not."""
         kind = _IRREGULAR * self.marked.standout + _SLENDER * self.marked.is_slender
         return min(_BASE + float(np.dot(_GAINS, self.finder.luck)) + kind, _LIMIT)
+
+    @cached_property
+    def has_twin(self) -> bool:
+        """Whether its own picture holds the mark a second time, so that its place must tell them apart."""
+        own = self.marked.fine_map
+        starts = self.alone.scan(self.features.column("coarse_map"), _TWINS)
+        fits = (self.fit_alone(own, self.alone.roughly(own, start)) for start in starts)
+        return any(fit.score > self.level and overlap(self.marked_box, self.box(fit, own)) < _ELSEWHERE for fit in fits)
 
     def conviction(self, fine_map: FineMap, fit: Placement) -> float:
         """How far a fit with surroundings is above luck, plus how far the mark alone is in that place."""
