@@ -44,10 +44,6 @@ class Alone:
                 break
         return kept
 
-    def lead(self, fine_map: FineMap, start: Placement) -> float:
-        """How far a quick fit in this place is above luck."""
-        return self.roughly(fine_map, start).score - self._rough_luck
-
     def roughly(self, fine_map: FineMap, start: Placement) -> Placement:
         return self._rough.step(fine_map, start._replace(prior=0.0))
 
@@ -65,7 +61,7 @@ class Alone:
         return Refiner(self._marked, _ROUGH)
 
     @cached_property
-    def _rough_luck(self) -> float:
+    def rough_luck(self) -> float:
         return self._rough.luck()
 
     @cached_property

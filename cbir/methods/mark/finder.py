@@ -56,7 +56,7 @@ class Finder:
         """Fit the starts with wide surroundings. Gives the promise of the best fit, and that fit."""
         prior = self.marked.fine_prior(fine_map)
         fits = (self._wide.step(fine_map, each, prior) for each in starts if each.score >= starts[0].score - _BEHIND)
-        judged = ((judge(fit.score, fit.prior + self.marked.irregularity(fine_map, fit.centre)), fit) for fit in fits)
+        judged = ((judge(fit.score, self._prior(fine_map, fit)), fit) for fit in fits)
         return max(judged, key=lambda pair: pair[0])
 
     def closely(self, fine_map: FineMap, rough: Placement) -> Placement:
@@ -66,18 +66,22 @@ class Finder:
         for refiner in self._closer:
             fits.append(refiner.step(fine_map, fits[-1], prior))
         fine = self._snapper.snap(fine_map, fits[-1])
-        terms = fine.prior + marked.irregularity(fine_map, fine.centre)
-        if marked.is_slender:
-            move = np.hypot(*(self._move(fine_map, fine) * marked.fine_map.size / marked.sides))
-            terms += _STAYED * max(1 - move / _STRAYED, 0)
         likeness = sum(fit.score for fit in fits) / len(fits)
-        return fine._replace(score=judge(likeness, terms))
+        return fine._replace(score=judge(likeness, self._prior(fine_map, fine)))
 
     def refine_at(self, coarse_map: NDArray[np.int8], fine_map: FineMap, box: Floats) -> Placement:
         """The placement that fits best when started from a box, given as fractions."""
         pixels = box * np.tile(fine_map.size, 2)
         start = self.scan(coarse_map, near=(pixels[:2] + pixels[2:]) / 2)[0].fitted(self.marked.sides, pixels)
         return self.closely(fine_map, self.roughly(fine_map, [start])[1])
+
+    def _prior(self, fine_map: FineMap, fit: Placement) -> float:
+        marked = self.marked
+        prior = fit.prior + marked.irregularity(fine_map, fit.centre)
+        if marked.is_slender:
+            move = np.hypot(*(self._move(fine_map, fit) * marked.fine_map.size / marked.sides))
+            prior += _STAYED * max(1 - move / _STRAYED, 0)
+        return prior
 
     def _held_back(self, fine_map: FineMap, rough: Placement) -> Placement:
         """A wide fit cannot tell a slender thing from the next in its row, so the mark's own place has half the say."""

@@ -22,6 +22,7 @@ _SPREAD = 0.025
 _POOLING = 0.1  # The share by which the level falls for the mean of many examples, whose luck differs.
 _AT_BOX = 0.5  # A fit that overlaps the box that it was tried at by less counts for less.
 _SAME_BOX, _ELSEWHERE = 0.9, 0.3
+_COPY = 0.86  # The likeness of a very copy.
 _TWINS = 4  # The places of its own picture where a twin is sought.
 
 
@@ -47,8 +48,12 @@ class Seeker:
         return any(fit.score > self.level and overlap(self.marked_box, self.box(fit, own)) < _ELSEWHERE for fit in fits)
 
     def conviction(self, fine_map: FineMap, fit: Placement) -> float:
-        """How far a fit with surroundings is above luck, plus how far the mark alone is in that place."""
-        return fit.score - sum(self.finder.luck) / 2 + self.alone.lead(fine_map, fit)
+        """How far a fit with surroundings is above luck, plus how far the mark alone is in that place.
+
+        Anatomy differs between patients, so a very copy of the mark speaks against it.
+        """
+        likeness = self.alone.roughly(fine_map, fit).score
+        return (fit.score - sum(self.finder.luck) / 2 + likeness - self.alone.rough_luck) * (likeness < _COPY)
 
     def fit_alone(self, fine_map: FineMap, rough: Placement) -> Placement:
         """Finish a fit of the mark alone. Its score lies as far from chance towards 1 as its likeness does."""
