@@ -11,7 +11,7 @@ from benchmarks.structure_sets import hold
 from cbir.boxes import overlap
 from cbir.methods import mark
 from cbir.methods.contract import Example, Mark
-from cbir.methods.mark import candidates, proposing, ranking
+from cbir.methods.mark import candidates, proposing, ranking, seeking
 from cbir.methods.mark.outlines import rectangle
 
 SIDE = 160
@@ -141,6 +141,7 @@ def test_confidence_tells_a_structure_from_its_absence(examples):
 
 def test_the_regions_are_not_asked_about_clear_anatomy(query, monkeypatch):
     monkeypatch.delattr(proposing, "Votes")
+    monkeypatch.setattr(seeking, "_COPY", 1)  # Drawn rings are more alike than any two patients.
     kin = [hold(scene(seed, ring(66 + seed, 80))) for seed in range(1, 10)]
     assert search([query], *kin)[0][:9].min() > 0.5
 
