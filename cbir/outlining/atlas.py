@@ -132,7 +132,7 @@ class Atlas:
 
 
 def mean_of(members: Sequence[Member]) -> Member:
-    speakers = np.sum([member.speaks for member in members], 0, np.float32)
-    looks = [sum(member.look(level) for member in members) / np.float32(len(members)) for level in LEVELS]
+    speakers = np.array([member.speaks for member in members], np.float32).sum(0)
+    looks = [np.mean([member.look(level) for member in members], 0) for level in LEVELS]
     masks = sum(member.masks() for member in members) / np.maximum(speakers, 1)[:, None, None, None]
     return Member.of(looks, masks, speakers > 0)

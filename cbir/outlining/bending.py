@@ -21,10 +21,13 @@ def describe(grey: Map, grid: Grid) -> Map:
     """Edges' directions, and grey less its surroundings, both with their local contrast evened out."""
     cells = grid.step[1:].min() / grid.step
     smooth = blur(grey, 0.45 * cells)
-    edges = np.concatenate([slope(smooth, axis) * np.float32(cells[axis]) for axis in np.flatnonzero(grid.live)])
+    edges = np.concatenate(
+        [slope(smooth, axis) * np.float32(cells[axis]) for axis in np.flatnonzero(grid.live).tolist()]
+    )
     tone = smooth - blur(smooth, _AROUND * cells)
     power = np.concatenate([np.square(edges).sum(0, keepdims=True), np.square(tone)])
-    scale = np.sqrt(0.5 * (power + blur(power, _AROUND * cells)) + np.float32([[[[_FAINT**2]]], [[[4 * _FAINT**2]]]]))
+    faint = np.array([_FAINT**2, 4 * _FAINT**2], np.float32)[:, None, None, None]
+    scale = np.sqrt(0.5 * (power + blur(power, _AROUND * cells)) + faint)
     return np.concatenate([edges / scale[0], np.float32(_TONE) * tone / scale[1]])
 
 

@@ -5,16 +5,17 @@ from itertools import zip_longest
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from cbir.outlining.atlas import Vote
-from cbir.outlining.cues import BROAD, DEPTH, DETAIL, OTHERS, SHARP, SOFT, TEXTURE, TONE, Cues, waves
+from cbir.outlining.cues import BROAD, DEPTH, DETAIL, OTHERS, SHARP, SOFT, TEXTURE, TONE, Cues, Pattern, waves
 from cbir.outlining.examples import Example, scale_of
 from cbir.outlining.frames import FINE, Frame
 from cbir.outlining.grids import Field, Pyramid, apply, blur, bounds, depth, dice, window
 from cbir.outlining.kernels import Floats, Ints, Map
 from cbir.outlining.network import Network
 
-_PATTERN = [
+_PATTERN: Pattern = [
     (SHARP, [0], range(-4, 5), [0]),
     (SHARP, [0], [-3, -1, 1, 3], [-3, 3]),
     (SHARP, [-1, 1], [-3, 0, 3], [0]),
@@ -85,7 +86,7 @@ class Patch(Cues):
         return points, rows
 
 
-def _tone_odds(grey: Map, inside: Map, around: Map) -> Map:
+def _tone_odds(grey: Map, inside: NDArray[np.bool_], around: NDArray[np.bool_]) -> Map:
     """How much likelier each point's grey is inside a rough outline than around it, in this very scan."""
     tones = (grey * (_BINS / 7) + _BINS / 2).clip(0, _BINS - 1).astype(np.uint8)
     counts = np.stack([np.bincount(tones[where], minlength=_BINS) for where in (inside, around)])
@@ -113,7 +114,7 @@ class Borders:
                 shifts = waves(patch.grid, frame.side * random.uniform(0.1, 0.5), 3, random)
                 shifts *= (wobble * patch.grid.live / patch.step).astype(np.float32)[:, None, None, None]
                 rough, truth = Field(guess, grid).on(patch.grid, shifts), example.masks_on(patch.grid, frame.names)
-                for n in np.flatnonzero(own.any((1, 2, 3)) & rough.any((1, 2, 3))):
+                for n in np.flatnonzero(own.any((1, 2, 3)) & rough.any((1, 2, 3))).tolist():
                     points, rows = patch.along(rough, n, count)
                     inputs.append(rows)
                     wanted.append(truth[n][tuple(points.T)])
@@ -122,7 +123,7 @@ class Borders:
     def odds(self, patch: Patch, rough: Map) -> Map:
         """The log-odds of each structure at each point of a patch."""
         odds = np.full(rough.shape, -_SURE, np.float32)
-        for n in np.flatnonzero(rough.any((1, 2, 3))):
+        for n in np.flatnonzero(rough.any((1, 2, 3))).tolist():
             points, rows = patch.along(rough, n)
             odds[n][patch.maps[DEPTH] > 0] = _SURE
             if len(points):

@@ -40,7 +40,7 @@ class Frame:
         seen = np.concatenate([apply(np.linalg.inv(p), e.layout.grid.corners()) for e, p in pairs])
         margin = np.maximum(_MARGIN * self.side, (self.side - high + low) / 2) * live
         low, high = np.maximum(low - margin, seen.min(0)), np.minimum(high + margin, seen.max(0))
-        self.grids = []
+        self.grids: list[Grid] = []
         for count, finest in zip(_CELLS[self.flat], _FINEST, strict=True):
             steps = np.maximum(native[1:].min() * finest * 1.02 ** np.arange(400)[:, None], native * (1, 0, 0))
             steps[:, ~live] = high[0] - low[0]

@@ -35,8 +35,8 @@ class Grid:
     @classmethod
     def over(cls, low: Floats, high: Floats, step: ArrayLike, flat: bool, odd: bool = False) -> "Grid":
         """Cells of exactly this size, centred on a box that they about fill."""
-        shape = np.maximum(np.rint((high - low) / step), (2 - flat, 2, 2)).astype(int) | odd
-        steps = np.ones(3) * step
+        shape = np.maximum(np.rint((high - low) / np.asarray(step)), (2 - flat, 2, 2)).astype(int) | odd
+        steps = np.full(3, step, float)
         return cls(tuple(shape.tolist()), affine_of(np.diag(steps), (low + high - (shape - 1) * steps) / 2))
 
     @cached_property
@@ -63,7 +63,7 @@ class Grid:
 
     def part(self, start: ArrayLike, shape: ArrayLike, stride: ArrayLike = 1) -> "Grid":
         """The grid that starts at an index of this one, and goes by `stride` of its cells."""
-        inner = affine_of(np.diag(np.ones(3) * stride), np.asarray(start, float))
+        inner = affine_of(np.diag(np.full(3, stride, float)), np.asarray(start, float))
         return Grid(tuple(np.asarray(shape, int).tolist()), self.affine @ inner)
 
 
@@ -190,7 +190,7 @@ def _slid(values: Map, axis: int, taps: NDArray, least: bool) -> Map:
 
 def blur(values: NDArray, sigma: ArrayLike) -> Map:
     """A Gaussian filter over the last three axes. `sigma` is in cells."""
-    for axis, width in enumerate((np.ones(3) * sigma).tolist()):
+    for axis, width in enumerate((np.full(3, sigma, float)).tolist()):
         if width > 0.3 and values.shape[axis - 3] > 1:
             reach = int(2.5 * width + 0.5)
             taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)

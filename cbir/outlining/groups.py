@@ -59,7 +59,7 @@ class Shaped:
     ) -> None:
         frame, weight = atlas.frame, atlas.frame.weights[MIDDLE][0] ** 2
         self.names, self.flat, self._atlas, self._habits = frame.names, frame.flat, atlas, habits
-        merit = float(np.mean([np.average(vote.agreement, weights=weight) for vote in votes] or [1]))
+        merit = float(np.mean([float(np.average(vote.agreement, weights=weight)) for vote in votes] or [1.0]))
         own = examples[0].layout.grid
         share = frame.side / np.sqrt((own.step * own.shape)[1:].prod())
         self._gate = Gate([Kind.of(example.grey) for example in examples], merit, share, self.flat)

@@ -14,7 +14,10 @@ from cbir.outlining.kinds import Kind
 _LEAST = {True: -0.3, False: -2.5}  # Volumes correlate less than pictures do, by chance as well as by right.
 _LEEWAY = 3.0  # How far a scan may fall below what the examples make of each other.
 _SHARES, _MOST_MERITS = (0.1, 0.25), (0.45, 0.58)  # Something small matches well in any kind of scan.
-_LONE = 3.0  # What one example lacks in likeness to any scan, beside many.
+_RESIZED, _USUAL_SIZES = 8.0, 0.4  # The cost of each factor of e in a volume's sides, beyond the usual.
+_ENOUGH = 5
+_CROWD = 0.8  # Among more examples, one is like any scan by chance. For each factor of e in their number.
+_LONE = 5.4  # What one example lacks in likeness to any scan, beside enough of them.
 
 
 class Gate:
@@ -23,7 +26,8 @@ class Gate:
     def __init__(self, kinds: Sequence[Kind], merit: float, share: float, flat: bool) -> None:
         self._kinds, self._most = kinds, float(np.interp(share, _SHARES, _MOST_MERITS))
         merit = min(merit, self._most)
-        self._least = _LEAST[flat] - _LONE * max(1 / len(kinds) - 0.2, 0)
+        self._least = _LEAST[flat] - _LONE * max(len(kinds) ** -2 - _ENOUGH**-2, 0)
+        self._least += _CROWD * max(np.log(len(kinds) / _ENOUGH), 0)
         if len(kinds) > 2:
             own = [_likeness(kind, [*kinds[:n], *kinds[n + 1 :]], merit) for n, kind in enumerate(kinds)]
             self._least = min(self._least, float(np.median(own)) - _LEEWAY)
@@ -33,8 +37,9 @@ class Gate:
 
 
 def _likeness(kind: Kind, others: Sequence[Kind], merit: float) -> float:
-    patterns, tones, layout = np.min([kind.distances(other) for other in others], 0)
-    return 19.0 * merit - 5.0 * np.log(patterns + 1e-3) - 0.76 * np.log(tones + 0.02) - 4.3 * layout - 14.3
+    patterns, tones, layout, size = np.min([kind.distances(other) for other in others], 0)
+    odds = 19.0 * merit - 5.0 * np.log(patterns + 1e-3) - 0.76 * np.log(tones + 0.02) - 4.3 * layout - 14.3
+    return odds - _RESIZED * max(size - _USUAL_SIZES, 0)
 
 
 class Signs(NamedTuple):

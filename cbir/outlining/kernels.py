@@ -5,8 +5,9 @@ from numpy.typing import NDArray
 
 from hrag.compiled import vector_kernel
 
-Map = NDArray[np.float32]
-Floats = NDArray[np.float64]
+Map = NDArray[np.floating]
+"""Always float32, which NumPy's type hints lose in arithmetic."""
+Floats = NDArray[np.floating]
 Ints = NDArray[np.int64]
 
 _FAR = np.float32(1e9)

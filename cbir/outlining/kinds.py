@@ -22,6 +22,8 @@ class Kind(NamedTuple):
     """The roots of the shares of local binary patterns (Ojala et al., 2002), weak and strong, at three scales."""
     tones: Floats
     layout: Map
+    size: Floats
+    """The logarithms of a volume's sides, and zeros for a picture."""
 
     @classmethod
     def of(cls, grey: Pyramid) -> "Kind":
@@ -42,8 +44,11 @@ class Kind(NamedTuple):
             patterns.append(np.sqrt(np.bincount(codes.ravel(), minlength=40) / codes.size / len(_SIDES)))
         layout = describe(*slices(_LAYOUT)).mean(1).ravel()
         tones = np.percentile(values, np.linspace(5, 95, 10))
-        return cls(np.concatenate(patterns), tones, layout / (np.linalg.norm(layout) + 1e-6))
+        return cls(
+            np.concatenate(patterns), tones, layout / (np.linalg.norm(layout) + 1e-6), np.log(extent) * own.live[0]
+        )
 
-    def distances(self, other: "Kind") -> tuple[float, float, float]:
+    def distances(self, other: "Kind") -> tuple[float, float, float, float]:
         patterns, tones = np.linalg.norm(self.patterns - other.patterns), np.abs(self.tones - other.tones).mean()
-        return float(patterns), float(tones), float(1 - self.layout @ other.layout)
+        layout, size = 1 - self.layout @ other.layout, np.abs(self.size - other.size).max()
+        return float(patterns), float(tones), float(layout), float(size)

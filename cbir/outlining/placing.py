@@ -126,7 +126,8 @@ class Placer:
             best = np.argsort(-scores.max(1))[:24]
             turns = _ANGLES[scores[best].argmax(1)]
             found.append(np.c_[scores[best].max(1), places[best], turns, np.full(len(best), scale)])
-        left, poses = np.concatenate(found), []
+        left = np.concatenate(found)
+        poses: list[Floats] = []
         while len(left) and len(poses) < _TRIED:
             _, *place, angle, scale = left[left[:, 0].argmax()]
             poses.append(affine_of(turn(angle) * self._sizes(scale), place))

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.random import Generator
 
-from cbir.outlining.cues import BROAD, DETAIL, SHARP, SOFT, TEXTURE, Cues
+from cbir.outlining.cues import BROAD, DETAIL, SHARP, SOFT, TEXTURE, Cues, Pattern
 from cbir.outlining.examples import Example
 from cbir.outlining.grids import Field, Pyramid, blur, logistic
 from cbir.outlining.kernels import Floats, Ints, Map
 from cbir.outlining.network import Network
 
-_PATTERN = [
+_PATTERN: Pattern = [
     (SHARP, [0], [-6, -4, -2, 0, 2, 4, 6], [0]),
     (SHARP, [0], [-3, 0, 3], [-5, -2.5, 2.5, 5]),
     (SOFT, [0], [-12, -8, 8, 12], [-5, 0, 5]),
