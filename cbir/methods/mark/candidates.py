@@ -32,7 +32,7 @@ PROPOSED, PROPOSED_FINISHED = 90, 16
 """The images that are fitted in each round of proposals, and those that are fitted closely."""
 ANATOMY, DOUBTFUL = 0.44, 0.3
 """The conviction of the best results among like images: above the first the regions are not asked, and above the
-second they are asked again only if they have beaten those results."""
+second their answer counts only if it shows the mark in other surroundings."""
 _WITNESSES = 9  # The results whose median conviction counts.
 _FOREIGN = 2  # With so many of the best results in other surroundings, surroundings do not matter.
 _BEYOND_DOUBT = 0.3  # The share of the way from chance to 1 that such a result must have come.
@@ -104,8 +104,10 @@ class Candidates:
             windows = proposing.within(marked, codes.windows(seeker.features.regions), share)
             votes, tried = proposing.Votes(marked, self._pool), set[int]()
             votes.ask(windows, turned=share)
+            before = dict(self.fits)
             self._judge(seeker, votes, tried, share)
-            if not insist and not any(self.fits[row][0].alone for row in self._leading(_WITNESSES)):
+            if not insist and not any(map(self._is_foreign, self._leading(_WITNESSES)[:_WITNESSES])):
+                self.fits = defaultdict(list, before)
                 continue
             scores = {row: self.fits[row][0].placement.score for row in tried & self.fits.keys()}
             seen = [self._carried(row, seeker) for row in sorted(scores, key=lambda row: -scores[row])[:_SEEDS]]

@@ -1,13 +1,12 @@
 """One marked structure, made ready to be found in other pictures: with its surroundings, or alone."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cbir.methods.mark.description import CoarseMap, FineMap
-from cbir.methods.mark.geometry import UPRIGHT, Floats, Placement
+from cbir.methods.mark.geometry import UPRIGHT, Floats, Placement, ramp
 from cbir.methods.mark.marked import AROUND_PIECE, Frame, Marked, judge
 from cbir.methods.mark.refining import Refiner, Step
 from cbir.methods.mark.scanning import PIECE_POSES, POSES, Scanner
@@ -16,6 +15,8 @@ from cbir.methods.mark.snapping import Snapper
 STARTS = 2
 """The places in each picture that are looked at closely."""
 _BEHIND = 0.2  # A start that trails the best by more is passed over.
+
+_AMBIGUOUS = 0.36, 0.5  # Between these lucks, likeness says less and less, and irregularity more and more.
 
 _USUAL = Step(Frame(1, 0.18)), Step(Frame(0.3, 0.075))
 _FOR_PIECE = Step(AROUND_PIECE, 7, 1.04, 0), Step(AROUND_PIECE, 15, 1.015, 0)
@@ -40,11 +41,9 @@ class Finder:
             self._scanners[0].distrust_twins(CoarseMap.unpack(coarse_map))
         steps = _FOR_PIECE if marked.is_piece else _FOR_SLENDER if marked.is_slender else _USUAL
         self._wide, *self._closer = (Refiner(marked, step) for step in steps)
-
-    @cached_property
-    def luck(self) -> tuple[float, float]:
+        self.luck = self._wide.luck(), self._closer[-1].luck()
         """The likeness that unrelated pictures give the widest fit, and the closest."""
-        return self._wide.luck(), self._closer[-1].luck()
+        marked.standout *= ramp(sum(self.luck) / 2, *_AMBIGUOUS)
 
     def scan(self, coarse_map: NDArray[np.int8], near: Floats | None = None) -> list[Placement]:
         """A few rough placements in a picture, best first: anywhere, or next to a point."""
