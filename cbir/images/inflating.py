@@ -52,14 +52,16 @@ class _Inflated(io.RawIOBase):
     def _next(self, most: int) -> bytes:
         block = b""
         while not block:
-            packed = b""
+            packed, exhausted = b"", False
             if self._decompressor.eof:  # Parallel compressors write many streams, one after another.
                 packed = self._decompressor.unused_data + self._file.read(_BLOCK)
                 if not packed.strip(b"\0"):
                     return b""
                 self._decompressor = self._new()
-            elif self._decompressor.needs_input and not (packed := self._file.read(_BLOCK)):
-                raise EOFError
+            elif self._decompressor.needs_input:  # It may say so while it still holds some output.
+                exhausted = not (packed := self._file.read(_BLOCK))
             block = self._decompressor.decompress(packed, most)
+            if exhausted and not block and not self._decompressor.eof:
+                raise EOFError
         self._position += len(block)
         return block
