@@ -1,22 +1,21 @@
-"""`cbir demo`: add some images, show a search, and open the explorer."""
+"""`cbir demo`: add some images, show what can be asked of them, and open the explorer."""
 
 import csv
 import importlib.util
 import sys
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from cbir.cli import options
 from cbir.cli.adding import print_report
-from cbir.cli.output import print_json
-from cbir.cli.searching import print_hits
+from cbir.cli.output import print_json, print_table, text
 from cbir.errors import InputError
 
 if TYPE_CHECKING:
-    from cbir import Archive
+    from cbir import Archive, Hits, Image
     from cbir.ingest.report import Report
 
 # The real images that our dependencies ship, and what each shows (model-labelled).
@@ -36,6 +35,17 @@ _SAMPLES = {
     "skimage/data/ihc.png": "colon histology",
 }
 _SLICES = 9
+_HITS = 3
+_VENTRICLES = (52, 28, 76, 44)
+"""Their box in the middle slice of the first sample."""
+_MEASURES = "MATCH (s:Structure) RETURN s.name AS name, s.volume_ml AS ml, s.width_mm AS width_mm"
+_NEXT = """
+Next:  cbir add FOLDER, and cbir search FILE    find similar cases among your own images
+       cbir annotate MASKS, and cbir segment    outline a few, and have all measured
+       cbir audit                               find copies, leaks, outliers and wrong labels"""
+
+Answers = dict[str, list[dict[str, Any]]]
+"""Tables, by their headings."""
 
 
 @click.command()
@@ -43,7 +53,7 @@ _SLICES = 9
 @options.archive
 @options.as_json
 def demo(folder: str | None, location: str | None, as_json: bool) -> None:
-    """Add sample images, or a FOLDER of your own, show a search, and open the explorer."""
+    """Add sample images, or a FOLDER of your own, show some answers, and open the explorer."""
     from cbir.database.location import data_folder
 
     labels = {} if folder else samples()
@@ -57,19 +67,48 @@ def demo(folder: str | None, location: str | None, as_json: bool) -> None:
         candidates = [image for image in archive.images() if Path(image.path).is_relative_to(root)]
         if not candidates:
             raise InputError(f"No image could be read in {root}. `cbir add --dry-run` says why.")
-        query = candidates[len(candidates) // 2 if folder else 2]
-        hits = archive.search(query.id, per_series=3)
+        query = candidates[len(candidates) // 2]
+        hits = archive.search(query.id, _HITS, without=[query.id], per_series=1 if folder else None)
+        answers = {f"Which images look like {Path(query.path).name}, frame {query.frame}?": _rows(hits)}
+        if not folder:  # Nothing is outlined in a user's own images unasked.
+            answers |= _ask_about_the_brain(archive, query)
         if as_json:
-            print_json({"archive": archive.status()["folder"], "report": report, "query": query, "hits": hits})
+            shown = {"report": report, "query": query, "hits": hits, "answers": answers}
+            print_json({"archive": archive.status()["folder"], **shown})
             return
         print_report(report)
-        place = f' --archive "{archive.folder}"' if location and archive.folder else ""
-        click.echo(f"\n$ cbir search {query.id} --per-series 3{place}")
-        print_hits(hits)
+        for heading, rows in answers.items():
+            click.secho(f"\n{text(heading)}", bold=True)
+            if rows:
+                print_table(list(rows[0]), (list(row.values()) for row in rows))
+            else:
+                click.echo("There is no other image.")
+        click.echo(_NEXT)
         if sys.stdout.isatty():
             from cbir.cli.serving import serve
 
             serve(archive, f"/search?like={query.id}")
+
+
+def _rows(hits: "Hits") -> list[dict[str, Any]]:
+    rows = [
+        {"score": hit.score, "label": hit.label, "file": Path(hit.path).name, "frame": hit.frame, "box": hit.box}
+        for hit in hits
+    ]
+    return [{key: row[key] for key in row if any(other[key] is not None for other in rows)} for row in rows]
+
+
+def _ask_about_the_brain(archive: "Archive", middle: "Image") -> Answers:
+    ventricles = archive.search(middle.id, _HITS, box=_VENTRICLES, without=[middle.id], per_series=None)
+    centre = middle.height // 2, middle.width // 2
+    brain = next(each for each in archive.regions(middle.id) if each.area_fraction < 0.5 and each.mask()[centre])
+    archive.annotate(middle.path, {"brain": brain}, frame=middle.frame, overwrite=True, model_labelled=True)
+    return {
+        "Where else are the ventricles, which we mark with a box on that slice?": _rows(ventricles),
+        "How much brain does that scan cover? One slice is outlined, the model does the rest, and Cypher answers.": [
+            *archive.cypher(_MEASURES)
+        ],
+    }
 
 
 def _add_samples(archive: "Archive", labels: dict[str, str]) -> "Report":
