@@ -105,7 +105,7 @@ def _ask_about_the_brain(archive: "Archive", middle: "Image") -> Answers:
     archive.annotate(middle.path, {"brain": brain}, frame=middle.frame, overwrite=True, model_labelled=True)
     return {
         "Where else are the ventricles, which we mark with a box on that slice?": _rows(ventricles),
-        "How much brain does that scan cover? One slice is outlined, the model does the rest, and Cypher answers.": [
+        "Roughly how much brain is scanned? One slice's outline is carried through, and Cypher answers.": [
             *archive.cypher(_MEASURES)
         ],
     }
