@@ -58,6 +58,10 @@ class Extraction:
     def regions(self) -> "hrag.Regions":
         return self["hierarchy"]
 
+    def measures(self) -> dict[str, Any]:
+        """What is not stored has no structures."""
+        return {}
+
     def computed(self, names: Iterable[str] | None = None, of: Subject = "image") -> Computed:
         """These features, or all that the archive stores."""
         computed = Computed(registry.versions(self.settings, of))

@@ -80,8 +80,8 @@ def _evaluate_images(cohort: Cohort, names: list[str], k: int, count: int | None
             ranked, family = searches.whole(name, item), families[item.row]
             own = suspects.labels_of(stored[item.row])
             rights: dict[str | None, Any] = {label: np.isin(ranked, labelled[label], kind="table") for label in own}
-            for label, right in (rights | {None: np.logical_or.reduce(list(rights.values()))}).items():
-                measured[name][label].append([family, *_measure(right, k)])
+            for kind, right in (rights | {None: np.logical_or.reduce(list(rights.values()))}).items():
+                measured[name][kind].append([family, *_measure(right, k)])
                 if name == names[0]:
                     measured["chance"][label].append([family, *_by_chance(int(right.sum()), len(right), k)])
     scores = {name: _scores(each, None) for name, each in measured.items()}

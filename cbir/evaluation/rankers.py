@@ -114,9 +114,12 @@ class _Pictures(ArchivePool):
     known: dict[tuple[type, str, int], bytes]
     first: NDArray[np.floating] | None = None
 
-    def shortlist(self, scores: NDArray[np.floating], count: int) -> NDArray[np.intp]:
-        self.first = scores.copy() if self.first is None else self.first
-        return super().shortlist(scores, count)
+    def shortlist(
+        self, scores: NDArray[np.floating], count: int, rows: NDArray[np.intp] | None = None
+    ) -> NDArray[np.intp]:
+        if self.first is None and rows is None:
+            self.first = scores.copy()
+        return super().shortlist(scores, count, rows)
 
     def blobs(self, name: str, rows: NDArray[np.intp]) -> list[bytes]:
         if len(self.known) > _REMEMBERED:

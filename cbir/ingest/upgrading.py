@@ -6,6 +6,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 from more_itertools import chunked
@@ -52,14 +53,15 @@ def upgrade(store: Store, executor: Executor | None = None, progress: bool = Tru
 
 def change_settings(store: Store, **changes: str | None) -> None:
     """Switch features that are made from previews. Searches use one only once every image has it."""
-    wanted = {key: _name_or_folder(value) for key, value in changes.items()}
+    wanted: dict[str, Any] = {key: _name_or_folder(value) for key, value in changes.items()}
     settings = replace(store.settings, **wanted)
     if settings != store.settings:
         # What cannot be computed, such as a model that does not load, must change nothing.
         switched = [name for name in registry.stored(settings) if registry.FEATURES[name].switch in changes]
         analysis.Extraction(images.from_array([[0]]), settings).computed(switched)
+        switched_off: dict[str, Any] = dict.fromkeys(changes)
         with _alone(store):
-            _complete(store, replace(settings, **dict.fromkeys(changes)), None, True)
+            _complete(store, replace(settings, **switched_off), None, True)
             _complete(store, settings, None, True)
 
 
@@ -103,5 +105,5 @@ def _jobs(store: Store, stale: dict[tuple[str, ...], list[int]]) -> Iterator[_Jo
 @one_thread()
 def _from_preview(job: _Job, settings: Settings) -> analysis.Computed:
     regions = hrag.Regions.from_bytes(job.regions)
-    grey = images.grey_of(job.preview, regions.shape)
+    grey = images.grey_of(job.preview, (regions.shape[0], regions.shape[1]))
     return analysis.Extraction(None, settings, grey=grey, hierarchy=regions, preview=job.preview).computed(job.names)

@@ -63,7 +63,9 @@ class Candidates:
 
     def folders(self, home: Path) -> tuple[Places, Index]:
         """Those from the added folder, or from the table's, down. What lies above them says nothing of an image."""
-        inside, added_from, real_home = defaultdict(list), {}, portable(os.path.realpath(home))
+        inside: dict[str, list[int]] = defaultdict(list)
+        added_from: dict[str, bool] = {}
+        real_home = portable(os.path.realpath(home))
         for path, found in self.by_file.items():
             base = portable(self.items[found[0]].added_from)
             folder = posixpath.dirname(path)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from cbir.labels.candidates import Candidates, Index
 from cbir.labels.paths import Places, below, portable
@@ -95,7 +96,8 @@ class Matcher:
         places, inside = (self._files, self._candidates.by_file) if of_files else self._folders
         wanted = {cell: posixpath.normpath(portable(cell)) for cell in cells}
         if match.kind == "numbered":
-            exact, loose = {}, places.numbered(wanted.values())
+            exact: dict[str, Any] = {}
+            loose = places.numbered(wanted.values())
         else:
             exact, loose = _look_up(places, set(wanted.values()), bare_is_path=match.kind != "name")
         every = (path for paths in (*exact.values(), *loose.values()) for path in paths)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from cbir.labels import personal
 from cbir.labels.candidates import Candidates
@@ -123,7 +124,7 @@ class People:
         return self.match.found.get(row.cells[self.match.column], ())
 
     def _spread(self, name: str, members: Callable[[Row], Iterable[str]]) -> dict[str, set[str]]:
-        found = defaultdict(set)
+        found: dict[Any, set[Any]] = defaultdict(set)
         for row in self.table.rows:
             if raw := person(row.cells[name]):
                 found[raw].update(members(row))

@@ -40,7 +40,7 @@ def _part_strangers(store: Store) -> None:
             files[each.path].append(each.id)
     for paths in chunked(files, _BATCH):
         old = annotation.read(store.connection.rows, [each for path in paths for each in files[path]], _COMPARED)
-        lineages = {}
+        lineages: dict[str, Lineage] = {}
         for path in paths:
             with suppress(UnreadableError, OSError):
                 lineage = store.pseudonyms.lineage(images.inspect(path).identity, old[files[path][0]]["series"])

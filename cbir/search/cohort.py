@@ -89,7 +89,8 @@ class Cohort:
 
     def items(self, uniform: str | None = None) -> list[Item]:
         """Each volume once, and every other image. One whose slices differ in the key `uniform` counts as those."""
-        values, whole = self.values(uniform) if uniform else {}, {}
+        values = self.values(uniform) if uniform else {}
+        whole: dict[Any, Any] = {}
         for volume in self.volumes:
             rows = [row for row in volume.rows if self.members[row]]
             if not uniform or (len(rows) == len(volume.rows) and len({str(values.get(row)) for row in rows}) == 1):
@@ -111,8 +112,9 @@ class Cohort:
     def _kin(self) -> list[Codes]:
         """Images that share a code in any of these are what `other_patients` leaves out."""
         rows, *columns = [*zip(*patients.ties(self.store, self.rows.tolist()), strict=True)] or [()]
-        kin = [self.coded(zip(rows, column, strict=True)) for column in columns]
-        return [codes for codes in (*kin, self.snapshot.digests * self.members) if codes.any()]
+        kin: list[NDArray[Any]] = [self.coded(zip(rows, column, strict=True)) for column in columns]
+        kin.append(self.snapshot.digests * self.members)
+        return [codes for codes in kin if codes.any()]
 
     def relate(self, codes: Codes) -> None:
         """Count as kin, too, the rows that share a code."""

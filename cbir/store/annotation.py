@@ -38,7 +38,8 @@ def listed(connection: Connection, paths: Collection[str] | None = None) -> list
     match = "MATCH (i:Image) WHERE i.serial >= 0"
     if paths is not None:
         match = "UNWIND $paths AS path MATCH (i:Image {path: path}) WHERE i.left_path IS NULL"
-    query = f"""{match} WITH i ORDER BY i.serial RETURN collect([i.path, coalesce(i.added_from, ''), i.id, i.file_stamp, i.left_path,
+    query = f"""{match} WITH i ORDER BY i.serial
+        RETURN collect([i.path, coalesce(i.added_from, ''), i.id, i.file_stamp, i.left_path,
         CASE WHEN {patients.BY_HEADER} THEN i.patient END])"""
     return [Listed(*row) for row in connection.value(query, paths=list(paths or ()))]
 

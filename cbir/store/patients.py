@@ -83,7 +83,11 @@ def attach(transaction: graph.Transaction, lineages: Mapping[str, Lineage]) -> N
     rows: dict[tuple[Any, ...], dict[str, Any]] = {}
     for image_id, lineage in lineages.items():
         owners = {key: getattr(lineage, key) for key in OWNERS if getattr(lineage, key)}
-        row = owners | {"numbers": lineage.numbers, "person": lineage.person and vars(lineage.person), "images": []}
+        row: dict[str, Any] = owners | {
+            "numbers": lineage.numbers,
+            "person": lineage.person and vars(lineage.person),
+            "images": [],
+        }
         rows.setdefault((*owners.items(), lineage.person), row)["images"].append(image_id)
     for keys, alike in map_reduce(rows.values(), lambda row: tuple(key for key in OWNERS if key in row)).items():
         if keys:
@@ -95,7 +99,8 @@ def reattach(transaction: graph.Transaction, lineages: Mapping[str, Lineage]) ->
     settled = dict(zip(lineages, settle(transaction.run, list(lineages.values())), strict=True))
     moved = transaction.run(
         """UNWIND $rows AS row MATCH (i:Image {id: row[0]}) WHERE i.patient <> row[1]
-        WITH i, row, [i.patient, i.study, i.series] AS former SET i.patient = row[1], i.study = row[2], i.series = row[3]
+        WITH i, row, [i.patient, i.study, i.series] AS former
+        SET i.patient = row[1], i.study = row[2], i.series = row[3]
         WITH i, former CALL (i) { MATCH (:Patient|Study|Series)-[old:IMAGE]->(i) DELETE old }
         RETURN i.serial, former""",
         rows=[[image_id, each.patient, each.study, each.series] for image_id, each in settled.items()],

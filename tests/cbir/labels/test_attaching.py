@@ -103,7 +103,9 @@ def test_a_dicom_and_a_jpeg_of_one_patient(archive, tmp_path, dicom_first):
         step()
     a, b, c = of(archive, "patient")
     assert a == b != c
-    below = archive.cypher("MATCH (p:Patient)-[*]->(i:Image) WHERE i.patient = p.id RETURN count(DISTINCT i) AS n")
+    below = archive.cypher(
+        "MATCH (p:Patient)-[:STUDY|SERIES|IMAGE*]->(i:Image) WHERE i.patient = p.id RETURN count(DISTINCT i) AS n"
+    )
     assert (below[0]["n"], archive.status()["patients"]) == (3, 2)
     unseen = phantoms.write_dicom(tmp_path / "new.dcm", pixels(5), PatientID="78")
     assert others(archive, unseen) == ["a", "b"]

@@ -24,7 +24,9 @@ def kidneys(seed):
 
 def body(seed, organs=True):
     field = gaussian_filter(np.random.default_rng(seed).normal(size=SHAPE), (1, 2, 2))
-    grey = (90 + 14 * field / field.std()) * (np.hypot(PLACES[..., 1] - 70, (PLACES[..., 2] - 82) / 1.2) < (64 if organs else 48))
+    grey = (90 + 14 * field / field.std()) * (
+        np.hypot(PLACES[..., 1] - 70, (PLACES[..., 2] - 82) / 1.2) < (64 if organs else 48)
+    )
     return np.where(np.any(kidneys(seed), axis=0) & organs, 220, grey).astype(np.uint8)
 
 
