@@ -110,6 +110,9 @@ def test_the_demo_adds_the_samples_and_searches_them(call, filled):
     database.empty(filled, keep=before)
     assert (shown["report"]["added"] > 30, shown["report"]["skipped"]) == (True, [])
     assert [hit["label"] for hit in shown["hits"][:3]] == ["brain MR"] * 3
+    _, ventricles, [brain] = shown["answers"].values()
+    assert ventricles[0]["box"] == pytest.approx([52, 28, 76, 44], abs=6)
+    assert brain["ml"] == pytest.approx(892, rel=0.25)  # The voxels above 200, in all 24 slices
 
 
 def test_a_mistyped_archive_is_one_line_and_is_not_made(tmp_path):
