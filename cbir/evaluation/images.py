@@ -83,7 +83,7 @@ def _evaluate_images(cohort: Cohort, names: list[str], k: int, count: int | None
             for kind, right in (rights | {None: np.logical_or.reduce(list(rights.values()))}).items():
                 measured[name][kind].append([family, *_measure(right, k)])
                 if name == names[0]:
-                    measured["chance"][label].append([family, *_by_chance(int(right.sum()), len(right), k)])
+                    measured["chance"][kind].append([family, *_by_chance(int(right.sum()), len(right), k)])
     scores = {name: _scores(each, None) for name, each in measured.items()}
     groups = len({families[item.row] for item in queries})
     doubtful = suspects.among_labelled(cohort, items, k)[1][:SUSPECTS]

@@ -77,8 +77,8 @@ def among_labelled(cohort: Cohort, labelled: Sequence[Item], k: int) -> tuple[Vo
     labels = [labels_of(stored[item.row]) for item in labelled]
     votes = Votes.of(*cohort.nearest(labelled, labelled, k), labels)
     found = [
-        Suspect(*named(cohort, labelled[n]), "|".join(labels[n]), label, votes_for, share)
-        for n, label, votes_for, share in contradicted(votes, labels)
+        Suspect(*named(cohort, labelled[n]), "|".join(labels[n]), suggested, against, agreeing, confidence)
+        for n, suggested, against, agreeing, confidence in contradicted(votes, labels)
     ]
     return votes, found
 

@@ -64,7 +64,7 @@ class Candidates:
     def folders(self, home: Path) -> tuple[Places, Index]:
         """Those from the added folder, or from the table's, down. What lies above them says nothing of an image."""
         inside: dict[str, list[int]] = defaultdict(list)
-        added_from: dict[str, bool] = {}
+        added_from: dict[str, str] = {}
         real_home = portable(os.path.realpath(home))
         for path, found in self.by_file.items():
             base = portable(self.items[found[0]].added_from)

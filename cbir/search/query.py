@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike
 
 from cbir import ids, images
+from cbir.analysis import Extraction
 from cbir.errors import InputError
 from cbir.methods.contract import Example
 from cbir.search import marks as marking
 from cbir.search import sources
 from cbir.search.regions import Region, features_of
-from cbir.search.stored import Stored, Unstored
+from cbir.search.stored import Stored
 from cbir.settings import Settings
 from cbir.store import reading
 from cbir.store.store import Store
@@ -171,7 +172,7 @@ def _features(store: Store, settings: Settings, source: "sources.Source") -> Any
         for twin in reading.at_rows(store, sources.twins(snapshot, [source.digest])[:1].tolist()):
             if images.Turn.parse(twin.properties.get("turn")) == source.turn:
                 return Stored(store, twin)
-    return Unstored(source, settings)
+    return Extraction(source, settings)
 
 
 def _stored_region(store: Store, name: str, source: "sources.Source") -> tuple["reading.Image | Volume", int]:

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 import hrag
 from cbir import images
-from cbir.analysis import Extraction
 from cbir.methods.contract import Measures
 from cbir.store import arrays, reading, structures
 from cbir.store.store import Store
@@ -49,8 +48,3 @@ class Stored:
 
     def measures(self) -> Measures:
         return structures.measures(self.store.connection, "Image", self.id).get(self.id, {})
-
-
-class Unstored(Extraction):
-    def measures(self) -> Measures:
-        return {}
