@@ -14,12 +14,12 @@ from cbir.methods.mark.finder import Finder
 from cbir.methods.mark.geometry import UPRIGHT, Floats, Placement
 
 # A chance level is a base, plus gains times the mark's luck among strangers, up to a limit.
-_BASE, _GAINS, _LIMIT = 0.215, (0.26, 0.45), 0.9
+_BASE, _GAINS, _LIMIT = 0.225, (0.26, 0.45), 0.9
 _BASE_ALONE, _GAIN_ALONE, _LIMIT_ALONE = 0.43, 0.9, 0.92
-_IRREGULAR, _SLENDER = 0.04, -0.03  # Added for marks of these kinds.
+_IRREGULAR, _SLENDER = -0.07, -0.02  # Added for marks of these kinds.
 _SHAPELESS = 1.5  # Alone, the misfit of an irregularity counts this much more.
 _SPREAD = 0.025
-_POOLING = 0.1  # The share by which the level falls for the mean of many examples, whose luck differs.
+_POOLING = 0.2  # The share by which the level falls for the mean of many examples, whose luck differs.
 _AT_BOX = 0.5  # A fit that overlaps the box that it was tried at by less counts for less.
 _SAME_BOX, _ELSEWHERE = 0.9, 0.3
 _COPY = 0.86  # The likeness of a very copy.
