@@ -46,9 +46,8 @@ Examples = list[Annotated[Example, BeforeValidator(_example, json_schema_input_t
 
 
 _CHOICES: dict[str, Any] = {"method": tuple(registry.names()), **registry.OPTIONS}
-_Choices: Any = create_model(
-    "Choices", __base__=Strict, **{name: (Literal[values] | None, None) for name, values in _CHOICES.items()}
-)
+_FIELDS: dict[str, Any] = {name: (Literal[values] | None, None) for name, values in _CHOICES.items()}
+_Choices: Any = create_model("Choices", __base__=Strict, **_FIELDS)
 
 
 class Options(_Choices, Strict):

@@ -2,6 +2,7 @@
 
 import io
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ def encode(array: NDArray[Any]) -> dict[str, Any]:
     return sides | {"values": flat[starts].tolist(), "lengths": np.diff(starts, append=flat.size).tolist()}
 
 
-def decode(shape: Shape, values: list[int], lengths: list[int]) -> Mask:
+def decode(shape: Shape, values: Sequence[int], lengths: Sequence[int]) -> Mask:
     if len(values) != len(lengths) or sum(lengths) != math.prod(shape):
         raise cbir.InputError("The outline's runs do not fill its grid.")
     return np.repeat(np.not_equal(values, 0), lengths).reshape(shape)

@@ -39,9 +39,18 @@ class Upload:
     name: str | None
     size: int
     content: bytes | None
-    """None for a series, whose frames are not viewed one by one."""
+    """None for a series, whose frames are the slices of its volume."""
     frames: int
     volume: FileVolume | None
+
+    def frame(self, number: int) -> tuple[io.BytesIO, int]:
+        """The file that holds one of its frames, and the frame's number there."""
+        if self.content or not self.volume:
+            return io.BytesIO(self.content or b""), number
+        if number >= self.frames:
+            raise InputError(f"There is no frame {number}: the series has frames 0 to {self.frames - 1}.")
+        place = self.volume.slices[number]
+        return io.BytesIO(place.source.getvalue()), place.frame
 
 
 class Uploads:
@@ -84,8 +93,8 @@ class Uploads:
                 raise HTTPException(404, "The explorer no longer holds this file. Drop it on the page again.")
             self._kept.move_to_end(key)
             upload = self._kept[key]
-        if not (upload.volume if frame == VOLUME else upload.content):
-            raise HTTPException(404, f"This upload has no {'volume' if frame == VOLUME else 'single frames'}.")
+        if frame == VOLUME and not upload.volume:
+            raise HTTPException(404, "This file holds no volume.")
         return upload, None if frame == VOLUME else int(frame)
 
 

@@ -56,6 +56,12 @@ class Stored:
             raise InputError("This image is no volume.")
         return self.volume.voxels()
 
+    def slice_ids(self) -> dict[int, str]:
+        """By their planes."""
+        return (
+            dict(zip(self.volume.planes, (each.id for each in self.volume.images), strict=True)) if self.volume else {}
+        )
+
     @cached_property
     def hierarchy(self) -> "hrag.Regions":
         return self._archive.hierarchy(self.id)
@@ -86,13 +92,12 @@ class Dropped:
         own = {"id": self.id, "name": upload.name, "frames": upload.frames}
         own |= {"volume": f"{upload.key}.{uploads.VOLUME}"} if upload.volume else {}
         if self.volume:
-            layout = self.volume.grid
-            _, height, width = layout.turn.inverse.order(layout.shape)
-            sizes = {"width": width, "height": height, "shape": layout.shape, "spacing": layout.spacing}
-            return own | sizes | {"frame": 0, "slices": len(self.volume.slices)}
+            layout, first = self.volume.grid, next(self.volume.pictures([0]))
+            own |= {"width": first.width, "height": first.height, "turn": str(first.turn), "frame": 0}
+            return own | {"shape": layout.shape, "spacing": layout.spacing, "slices": len(self.volume.slices)}
         properties = analysis.properties_of(self._features["picture"])
         hidden = ("pixel_hash", "file_place", "grey_scale")
-        return own | {key: value for key, value in properties.items() if key not in hidden}
+        return own | {key: properties[key] for key in properties if key not in hidden} | {"frame": self._frame}
 
     def preview(self, plane: int | None = None, axis: int | None = None) -> bytes:
         return _section(self.voxels, plane, axis) if self.volume else self._features["preview"]
@@ -102,6 +107,12 @@ class Dropped:
         if not self.volume:
             raise InputError("This image is no volume.")
         return self.volume.voxels
+
+    def slice_ids(self) -> dict[int, str]:
+        """By their planes."""
+        upload = self._upload
+        places = enumerate(zip(self.volume.planes, self.volume.slices, strict=True) if self.volume else ())
+        return {plane: f"{upload.key}.{each.frame if upload.content else n}" for n, (plane, each) in places}
 
     @property
     def hierarchy(self) -> "hrag.Regions":
@@ -121,7 +132,8 @@ class Dropped:
             return analysis.Extraction(
                 None, self._settings, voxels=reduced, grey=reduced.grey, hierarchy=self.hierarchy
             )
-        picture = images.read_frame(io.BytesIO(self._upload.content or b""), self._settings, self._frame or 0)
+        file, frame = self._upload.frame(self._frame or 0)
+        picture = images.read_frame(file, self._settings, frame)
         return analysis.Extraction(picture, self._settings)
 
 

@@ -49,7 +49,7 @@ def collection(shared: Shared, where: Where = None, offset: Offset = 0, limit: L
     volumes = [] if "in_volume" in where else shared.archive.volumes(where)
     loose, page = {"in_volume": None} | where, volumes[offset : offset + limit]
     pictures = shared.archive.images(loose, offset=max(0, offset - len(volumes)), limit=limit - len(page))
-    listed = [viewed.described(each) for each in (*page, *pictures)]
+    listed = [*map(viewed.described, page), *map(viewed.described, pictures)]
     return Json({"total": len(volumes) + shared.archive.count(loose), "volumes": len(volumes), "images": listed})
 
 

@@ -10,7 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 from cbir.web import bodies, maps, models, uploads
 from cbir.web.context import Shared
 from cbir.web.replies import Json
-from cbir.web.viewed import Stored, middle, viewing
+from cbir.web.viewed import middle, viewing
 
 router = APIRouter(tags=["image"])
 ImageId = Annotated[str, Path(pattern=bodies.ID_PATTERN)]
@@ -59,10 +59,8 @@ def preview(
 def voxels(shared: Shared, id: ImageId) -> Json:
     """A whole volume, reduced and upright: enough to show any slice of it in three planes."""
     with viewing(shared, id) as viewed:
-        cube, slices = viewed.voxels, []
-        if isinstance(viewed, Stored) and viewed.volume:
-            ids = dict(zip(viewed.volume.planes, (each.id for each in viewed.volume.images), strict=True))
-            slices = [ids.get(cube.plane(level)) for level in range(cube.shape[cube.axis])]
+        cube, ids = viewed.voxels, viewed.slice_ids()
+    slices = [ids.get(cube.plane(level)) for level in range(cube.shape[cube.axis])]
     return Json(
         {
             "shape": cube.shape,

@@ -80,7 +80,7 @@ def _query(shared: Context, example: bodies.Example) -> cbir.Query:
     frame = None
     if example.id.startswith(uploads.PREFIX):
         upload, frame = shared.uploads.find(example.id)
-        source = upload.volume if frame is None else io.BytesIO(upload.content or b"")
+        source, frame = (upload.volume, None) if frame is None else upload.frame(frame)
     mask = shared.archive.structure(example.structure).mask() if example.structure else None
     return cbir.Query(source, frame, box=example.box, point=example.point, mask=mask, region=example.region)
 

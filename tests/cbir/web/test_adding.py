@@ -44,13 +44,13 @@ def test_an_empty_archive_is_filled_from_the_page_and_the_whole_report_can_be_re
     )
     expect(page.locator("details", has_text="Skipped files").locator("li")).to_have_count(230)
     expect(page.locator(".report")).to_contain_text("Lines 3\u20134")
-    expect(page.locator("details", has_text="Table columns")).to_contain_text("PatientName")
+    expect(page.locator("details", has_text="Table columns")).to_contain_text("patientname")
 
     phantoms.write_png(folder / "other.png", "bone")
     (tmp_path / "labels.csv").write_text(f"path,label\nmy scans/<b>bold.png,{markup}|Erguß\n", "utf-8")
     page.keyboard.press("Enter")
-    expect(page.locator(".figures")).to_contain_text("1 left their paths")
-    expect(page.locator(".figures")).to_contain_text("1 values changed")
+    expect(page.locator(".figures")).to_contain_text("1 left its path")
+    expect(page.locator(".figures")).to_contain_text("1 value changed")
 
     page.get_by_role("link", name="Browse the collection").click()
     expect(page.locator(".card").first.locator(".caption span")).to_have_text([f"{markup}, Erguß", "<b>bold.png"])

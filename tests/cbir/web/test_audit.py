@@ -58,7 +58,8 @@ def test_findings_are_judged_and_a_lasso_is_labelled_over_a_failing_network(page
         page.keyboard.press("Enter")
     page.get_by_label("Colour by").select_option("side")
     expect(page.locator(".key li").first).to_have_text(f"left{len(left)}")
-    assert asked == [f"{len(left)} of these have another label. Replace it?"]
+    labelled = [image for image in faulty.images({"id": left}) if image.label]
+    assert asked == [f"{len(labelled)} of these have another label. Replace it?"]
     assert ([image.id for image in faulty.images({"side": "left"})], faulty.count({"label": "left"})) == (left, 0)
 
     page.get_by_role("button", name="Run it again").click()

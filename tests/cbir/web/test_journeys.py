@@ -71,7 +71,7 @@ def test_few_numbers_have_a_range_and_a_reversed_one_gets_a_hint(page):
         page.get_by_label("Age from").fill(low)
         page.keyboard.press("Enter")
         expect(page.locator(".card")).to_have_count(count)
-        expect(page.get_by_role("alert")).to_have_count(low == "50")
+        expect(page.get_by_role("alert")).to_have_count(int(low == "50"))
     expect(page.get_by_role("checkbox", name="bone")).to_be_checked()
 
 
@@ -270,7 +270,9 @@ def test_methods_come_from_the_registry_and_patterns_are_compared_by_their_maps(
 def test_a_dropped_file_keeps_its_name_and_its_frames_follow_the_keys(page, filled, tmp_path):
     (tmp_path / "letter.pdf").write_bytes(b"%PDF-1.4")
     (pixels, box), other = phantoms.draw("bone", 50), phantoms.draw("head", 50)[0]
-    file = phantoms.write_dicom(tmp_path / "cine é.dcm", np.stack([other, other // 2, pixels]), FrameTime=30)
+    file = phantoms.write_dicom(
+        tmp_path / "cine é.dcm", np.stack([other, other // 2, pixels]), FrameTime=30, Modality="US"
+    )
     page.visit("add")
     settle(page)
     browsers.drop(page, tmp_path / "letter.pdf")

@@ -122,6 +122,11 @@ def test_a_dropped_series_is_one_query(page, stored, tmp_path):
     page.locator(".card a").first.click()
     expect(page.locator(".compare .picture.loaded")).to_have_count(2)
     expect(page.get_by_text("Slices that were paired")).to_be_visible()
+    page.go_back()
+    settle(page)
+    browsers.drag(page, (0.5, 0.2, 0.75, 0.5))
+    expect(page.get_by_label("Frame")).to_have_value("6")
+    expect_cards(page, [hit.id for hit in stored.search(folder / "993.dcm", 5, box=(24, 8, 36, 20))])
 
 
 def test_a_dropped_folder_is_one_query_under_its_name(page, stored, tmp_path):
@@ -130,7 +135,7 @@ def test_a_dropped_folder_is_one_query_under_its_name(page, stored, tmp_path):
     settle(page)
     session = page.context.new_cdp_session(page)
     dragged = {"items": [], "files": [str(tmp_path / "case 7")], "dragOperationsMask": 1}
-    for step in "dragEnter", "dragOver", "drop":
+    for step in "dragEnter", *["dragOver"] * 3, "drop":
         session.send("Input.dispatchDragEvent", {"type": step, "x": 600, "y": 500, "data": dragged})
     expect(page.get_by_role("heading", level=1)).to_have_text("case 7")
     expect(page.locator("output.slice")).to_have_text("7 of 12")
