@@ -16,8 +16,8 @@ import numpy as np
 from PIL import Image, ImageOps
 
 import cbir
-from benchmarks import signature_copies, variations
-from benchmarks.data import DATA, script
+from benchmarks import protocol, signature_copies, variations
+from benchmarks.data import DATA
 from cbir import images
 from cbir.audit import copies, layout, outliers, suggestions
 from cbir.evaluation import suspects
@@ -89,7 +89,7 @@ def groups(found: Sequence[Described], series=None, volumes=None, digests=None) 
 
 @cache
 def listed(name: str) -> list[dict]:
-    rows = script("protocol").read(DATA / name, "labels.csv")
+    rows = protocol.read(DATA / name, "labels.csv")
     return [
         row | {"path": DATA / name / row["path"], "is": describe(Image.open(DATA / name / row["path"]))} for row in rows
     ]

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.data import DATA, script
+from benchmarks import protocol
+from benchmarks.data import DATA
 from benchmarks.memory import HeldPool
 from cbir import Settings, images
 from cbir.analysis import Extraction
 from cbir.methods import chance, registry
 from cbir.methods.contract import Comparison, Example, Mark
 
-protocol = script("protocol")
 SIZES = {"radiographs": 240, "heart": 60, "chest": 44, "fetal": 40, "teeth": 40}
 METHODS = [("default", "image", None), ("subtree", "image", None), ("subtree", "mark", None)]
 METHODS += [("pattern", "image", coupling) for coupling in registry.OPTIONS["coupling"]]

@@ -10,7 +10,8 @@ import time
 import psutil
 
 import cbir
-from benchmarks.data import DATA, script
+from benchmarks import protocol
+from benchmarks.data import DATA
 from benchmarks.interfaces import COMMAND, median_ms
 
 FOLDER = DATA / "radiographs"
@@ -28,7 +29,7 @@ def add(location: str) -> tuple[float, float]:
 
 
 def main(location: str) -> None:
-    protocol, (seconds, peak) = script("protocol"), add(location)
+    (seconds, peak) = add(location)
     with cbir.open(location, idle=0) as archive:
         print(f"{len(archive) / seconds:.1f} images a second, {peak / 1e6:.0f} MB in the largest Python process")
         archive.label(FOLDER / "labels.csv")

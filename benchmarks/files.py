@@ -15,7 +15,8 @@ import numpy as np
 import pydicom
 from PIL import Image
 
-from benchmarks.data import DATA, script
+from benchmarks import ordinary_files
+from benchmarks.data import DATA
 from cbir import images
 from cbir.ingest.walk import walk
 from cbir.settings import Settings
@@ -73,7 +74,7 @@ def write_ct(folder: Path, source: Image.Image) -> None:
     tags = {"Modality": "CT", "RescaleSlope": 1, "RescaleIntercept": 0, "WindowCenter": 40, "WindowWidth": 400}
     tags |= {"ImageOrientationPatient": [1, 0, 0, 0, 1, 0], "PixelSpacing": [0.7, 0.7]}
     for number, pixels in enumerate(volume):
-        dataset = script("ordinary_files").dicom(pixels, bits=16, ImagePositionPatient=[0, 0, number], **tags)
+        dataset = ordinary_files.dicom(pixels, bits=16, ImagePositionPatient=[0, 0, number], **tags)
         dataset.save_as(folder / "ct" / f"{number}.dcm", enforce_file_format=True)
 
 
@@ -84,7 +85,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         pixels = np.asarray(source.resize((5000, 6000))).astype(np.uint16) * 16
-        dataset = script("ordinary_files").dicom(pixels, "MONOCHROME1", WindowCenter=2000, WindowWidth=3000)
+        dataset = ordinary_files.dicom(pixels, "MONOCHROME1", WindowCenter=2000, WindowWidth=3000)
         dataset.save_as(folder / "large.dcm", enforce_file_format=True)
         report("DICOM of 5,000 x 6,000", [folder / "large.dcm"], ours, with_pydicom)
 

@@ -13,10 +13,10 @@ from PIL import Image
 
 import cbir.images
 import hrag
-from benchmarks.data import DATA, script
+from benchmarks import protocol
+from benchmarks.data import DATA
 from cbir.settings import Settings
 
-protocol = script("protocol")
 Make = Callable[[np.ndarray], hrag.Regions]
 
 CONFIGURATIONS: dict[str, Make] = {

@@ -17,7 +17,7 @@ import httpx
 import psutil
 
 import cbir
-from benchmarks.data import script
+from benchmarks import protocol
 from benchmarks.variations import Source, sources
 
 COMMAND = [sys.executable, "-m", "cbir"]
@@ -33,7 +33,7 @@ WAYS = {
 def queries(count: int = 30) -> list[Source]:
     """Radiographs, cardiac MR and chests, each with an outlined structure that is large enough to be searched."""
     large = (q for q in sources(held_back=True) if q.structures and min(_sides(q.structures[0][1])) >= 20)
-    return script("protocol").spread(list(large), count)
+    return protocol.spread(list(large), count)
 
 
 def _sides(box: tuple[float, ...]) -> tuple[float, float]:

@@ -17,10 +17,10 @@ from pathlib import Path
 import numpy as np
 
 import cbir
-from benchmarks.data import DATA, script
+from benchmarks import protocol
+from benchmarks.data import DATA
 from cbir.store.cookbook import recipes
 
-protocol = script("protocol")
 Found = dict[str, dict[str, cbir.Structure]]
 """By path as in labels.csv, and by name."""
 

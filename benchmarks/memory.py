@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 import cbir.images
 import hrag
-from benchmarks.data import script
+from benchmarks import protocol
 from cbir.images import Picture
 from cbir.methods.contract import Ranking
 from cbir.settings import Settings
@@ -59,7 +59,7 @@ class HeldPool:
 
 def pictures(folder: Path) -> Iterator[tuple[dict[str, str], Picture]]:
     """Each row of a set's labels.csv, with its picture."""
-    for row in script("protocol").read(folder, "labels.csv"):
+    for row in protocol.read(folder, "labels.csv"):
         yield row, next(cbir.images.read(folder / row["path"], Settings()))
 
 

@@ -14,13 +14,13 @@ import nibabel
 import numpy as np
 from PIL import Image
 
-from benchmarks.data import DATA, script
+from benchmarks import protocol
+from benchmarks.data import DATA
 from cbir.outlining import Scan, carry, learn
 from cbir.outlining.grids import dice
 
 PICTURES, VOLUMES = ["chest", "heart", "fetal", "teeth"], ["cardiac", "abdomen", "hippocampus"]
 _MAY_BE_ALIKE = ("chest", "lung", "heart", "vascular")
-protocol = script("protocol")
 
 
 def scan(name: str, path: str) -> Scan:

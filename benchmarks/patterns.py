@@ -14,7 +14,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
-from benchmarks.data import DATA, script
+from benchmarks import protocol
+from benchmarks.data import DATA
 from benchmarks.memory import Held, HeldPool, best_first, pictures
 from cbir.methods import pattern as patterns
 from cbir.methods.contract import Example
@@ -81,7 +82,7 @@ def precision() -> None:
                     name,
                     f"clusters={settings.clusters}",
                     coupling,
-                    script("protocol").score_images(DATA / name, search),
+                    protocol.score_images(DATA / name, search),
                 )
         kept = bound_keeps([held(grey, Settings()) for grey in greys.values()])
         print(name, f"the highest bounds hold {kept:.1%} of the best ten by transport")

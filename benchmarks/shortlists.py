@@ -11,12 +11,11 @@ from pathlib import Path
 import numpy as np
 
 import cbir
-from benchmarks import variations
-from benchmarks.data import script
+from benchmarks import protocol, variations
 
 
 def main(work: Path) -> None:
-    protocol, held = script("protocol"), list(variations.sources(held_back=True))
+    held = list(variations.sources(held_back=True))
     with cbir.open(work / "archive") as archive:
         size = len(archive)
         truth = {str(work / "images" / each["path"]): each for each in variations.write(work / "images", size)}

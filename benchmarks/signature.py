@@ -1,4 +1,4 @@
-"""The default search beside its peers: `python -m benchmarks.signature precision|held-out|left-out|speed`.
+"""The default search beside its peers: `python -m benchmarks.signature precision|held-out|speed`.
 
 It needs the `bench` extra. Run `speed` with OMP_NUM_THREADS=1.
 """
@@ -17,7 +17,8 @@ from skimage.feature import hog
 from sklearn.preprocessing import normalize
 
 import hrag
-from benchmarks.data import DATA, script
+from benchmarks import protocol
+from benchmarks.data import DATA
 from benchmarks.fitting import signature as fit_signature
 from benchmarks.fitting.signature import SETS
 from benchmarks.memory import HeldPool, best_first, pictures
@@ -67,7 +68,7 @@ def by_protocol(title: str, rows: list[Row], order: Callable[[np.ndarray], Calla
     for name in SETS:
         members = np.flatnonzero([row["set"] == name for row in rows])
         paths, search = [rows[member]["path"] for member in members], order(members)
-        figures = script("protocol").score_images(DATA / name, partial(_paths_found, paths, search))
+        figures = protocol.score_images(DATA / name, partial(_paths_found, paths, search))
         print(f"{title:24}{name:12} P@1 {figures['P@1']:.3f}  P@10 {figures['P@10']:.3f}", flush=True)
 
 
@@ -130,20 +131,6 @@ def held_out() -> None:
             print(f"{title:24}{name:12} P@1 {right[:, 0].mean():.3f}  P@10 {right.mean():.3f}")
 
 
-def left_out() -> None:
-    """Fit to one collection, and search the other."""
-    rows, greys = load()
-    summaries = fit_signature.deep_summaries(greys)
-
-    def fitted_elsewhere(members: np.ndarray) -> Callable[[int], np.ndarray]:
-        seen = np.setdiff1d(np.arange(len(rows)), members)
-        model, _ = fit_signature.fit([greys[row] for row in seen], summaries[seen])
-        vectors = np.stack([model.describe(greys[row]) for row in members])
-        return lambda query: np.argsort(-vectors @ vectors[query])[:200]
-
-    by_protocol("fitted to the other", rows, fitted_elsewhere)
-
-
 def cpu_time(function: Callable[[Any], object], arguments: Sequence[Any]) -> float:
     """The mean of a warm call, in milliseconds."""
     function(arguments[0])
@@ -171,6 +158,6 @@ def speed() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    commands = {"precision": precision, "held-out": held_out, "left-out": left_out, "speed": speed}
+    commands = {"precision": precision, "held-out": held_out, "speed": speed}
     parser.add_argument("what", choices=commands)
     commands[parser.parse_args().what]()

@@ -7,7 +7,8 @@ import numpy as np
 from PIL import Image, ImageOps
 
 import cbir.images
-from benchmarks.data import DATA, script
+from benchmarks import protocol
+from benchmarks.data import DATA
 from benchmarks.memory import Held, HeldPool, best_first
 from cbir.methods import whole as signature
 from cbir.methods.contract import Example
@@ -75,7 +76,7 @@ def main() -> None:
     paths = [
         DATA / name / row["path"]
         for name in ("radiographs", "mixed")
-        for row in script("protocol").read(DATA / name, "labels.csv")
+        for row in protocol.read(DATA / name, "labels.csv")
     ]
     originals = [described(Image.open(path).convert("L")) for path in paths]
     pool, random = HeldPool(originals), np.random.default_rng(1)

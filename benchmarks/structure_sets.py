@@ -13,7 +13,8 @@ from PIL import Image
 
 import cbir.images
 import hrag
-from benchmarks.data import DATA, script
+from benchmarks import protocol
+from benchmarks.data import DATA
 from benchmarks.memory import Held, HeldPool, pictures
 from cbir.methods import mark
 from cbir.methods import whole as signature
@@ -21,7 +22,6 @@ from cbir.methods.contract import Box, Example, Mark, Pool, Ranking
 from cbir.methods.mark import ranking
 from cbir.settings import Settings
 
-protocol = script("protocol")
 Method = Callable[[Sequence[Example], Sequence[Example], Pool], Ranking]
 Row = dict[str, str]
 _PLANTED = "radiographs", "mixed"  # The hosts and the donors.

@@ -10,7 +10,8 @@ import numpy as np
 from PIL import Image
 
 import hrag
-from benchmarks.data import DATA, script
+from benchmarks import protocol
+from benchmarks.data import DATA
 from benchmarks.disturbances import Warp, degrade
 from benchmarks.fitting.subtrees import is_fitted
 from benchmarks.memory import Held, HeldPool, best_first, pictures
@@ -41,7 +42,7 @@ def load(name: str, criterion: str) -> tuple[list[dict[str, Any]], list[Held]]:
 
 def score_whole(name: str, criterion: str, pool: HeldPool, unseen: bool = False, every: int = 1) -> dict[str, float]:
     """Precision by the protocol, in a pool that starts with the set. With `unseen`, fitted groups ask no query."""
-    (rows, images), protocol = load(name, criterion), script("protocol")
+    (rows, images) = load(name, criterion)
     numbers = {row["path"]: number for number, row in enumerate(rows)}
     asked = {row["path"] for row in protocol.spread(rows, 1000)[::every] if not (unseen and is_fitted(row["group"]))}
 
@@ -65,7 +66,7 @@ def score_marked(name: str, criterion: str, pool: HeldPool) -> dict[str, float]:
             number, found = ranking.rows[place], ranking.boxes[place]
             yield (rows[number]["path"], found * rows[number]["size"]) if number < len(rows) else (str(number), found)
 
-    return {key: round(float(value), 3) for key, value in script("protocol").score_regions(DATA / name, search).items()}
+    return {key: round(float(value), 3) for key, value in protocol.score_regions(DATA / name, search).items()}
 
 
 def whole(criterion: str) -> None:

@@ -15,7 +15,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from benchmarks.data import DATA, script
+from benchmarks import protocol
+from benchmarks.data import DATA
 
 SETS = ("radiographs", "mixed", "heart", "chest")
 PART = 500
@@ -29,7 +30,6 @@ class Source:
 
 
 def sources(held_back: bool) -> Iterator[Source]:
-    protocol = script("protocol")
     for folder in (DATA / name for name in SETS):
         rows = protocol.read(folder, "labels.csv")
         drawn = protocol.outlined(folder) if (folder / "regions.csv").exists() else {}

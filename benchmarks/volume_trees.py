@@ -14,7 +14,8 @@ import numpy as np
 from scipy import ndimage
 
 import hrag
-from benchmarks.data import DATA, script
+from benchmarks import protocol
+from benchmarks.data import DATA
 from benchmarks.memory import Held, HeldPool, best_first
 from cbir.methods import subtree
 from cbir.methods.contract import Example, Mark
@@ -42,13 +43,12 @@ def read(path: Path) -> tuple[np.ndarray, tuple[float, ...], int]:
 
 
 def ten(name: str) -> list[str]:
-    protocol = script("protocol")
     return [row["path"] for row in protocol.spread(protocol.read(DATA / name, "labels.csv"), 10)]
 
 
 def fits(name: str, path: str, regions: hrag.Regions, factor: int) -> np.ndarray:
     """(regions, structures): the intersections over union, on the file's own grid."""
-    masks = np.stack([mask.T for mask in script("protocol").truth(DATA / name, path).values()], axis=-1)
+    masks = np.stack([mask.T for mask in protocol.truth(DATA / name, path).values()], axis=-1)
     depth, height, width = regions.shape
     common = regions.sums(masks.reshape(depth, height, factor, width, factor, -1).sum(axis=(2, 4)))
     return common / (regions.area[:, None] * factor**2 + common[0] - common)
@@ -65,7 +65,7 @@ def best_masks(name: str, path: str) -> Iterator[np.ndarray]:
 def fit() -> None:
     """The mean IoU of the region that best fits each outlined structure."""
     for name in SETS:
-        scores = script("protocol").score_volume_hierarchy(DATA / name, partial(best_masks, name))
+        scores = protocol.score_volume_hierarchy(DATA / name, partial(best_masks, name))
         print(f"{name:12}", *(f"{k} {v:.3f} " for k, v in scores.items()), f"mean {np.mean([*scores.values()]):.3f}")
 
 

@@ -9,7 +9,8 @@ from sklearn.decomposition import PCA
 
 import cbir.images
 import hrag
-from benchmarks.data import DATA, script
+from benchmarks import protocol
+from benchmarks.data import DATA
 from cbir.methods.mark import codes
 from cbir.methods.mark.declaration import MODEL
 from cbir.methods.mark.description import SAMPLES
@@ -25,7 +26,6 @@ TILES, CELLS = 5, 20
 
 
 def main() -> None:
-    protocol = script("protocol")
     greys = [
         next(cbir.images.read(DATA / name / row["path"], Settings())).grey
         for name, count in PICTURES.items()

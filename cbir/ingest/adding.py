@@ -204,6 +204,8 @@ class _Run:
 
     def _fill_cache(self) -> None:
         """So that the next search, in whichever process, has nothing to fetch."""
+        if not versions.is_current(self._store.connection):  # During an upgrade, some images still lack features.
+            return
         with contextlib.suppress(Stale):
             snapshot = self._store.cache.snapshot()
             for name in registry.stored(snapshot.settings, Kept.COLUMN):

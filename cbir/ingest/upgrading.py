@@ -16,6 +16,7 @@ from cbir import analysis, images, workers
 from cbir.ingest import adding
 from cbir.labels import upgrading as patients
 from cbir.methods import registry
+from cbir.methods.declarations import Kept
 from cbir.settings import Settings
 from cbir.store import migrations, reading, versions, volume_building
 from cbir.store.store import Store
@@ -96,14 +97,21 @@ def _complete(store: Store, settings: Settings, executor: Executor | None, progr
 
 def _jobs(store: Store, stale: dict[tuple[str, ...], list[int]]) -> Iterator[_Job]:
     for names, rows in stale.items():
-        possible = [name for name in names if "picture" not in registry.ingredients(name, _STORED)]
+        possible = list(filter(_needs_no_file, names))
         for batch in chunked(rows, _BATCH):
             blobs = (reading.data(store, name, batch) for name in ("preview", "regions"))
-            yield from map(partial(_Job, [name for name in possible if name not in _STORED]), batch, *blobs)
+            yield from map(partial(_Job, possible), batch, *blobs)
+
+
+def _needs_no_file(name: str) -> bool:
+    """Every image must have every column, so there the grey stands in for the file's values. Nowhere else may it."""
+    given = (*_STORED, "measured") if registry.FEATURES[name].kept is Kept.COLUMN else _STORED
+    return name not in _STORED and "picture" not in registry.ingredients(name, given)
 
 
 @one_thread()
 def _from_preview(job: _Job, settings: Settings) -> analysis.Computed:
     regions = hrag.Regions.from_bytes(job.regions)
     grey = images.grey_of(job.preview, (regions.shape[0], regions.shape[1]))
-    return analysis.Extraction(None, settings, grey=grey, hierarchy=regions, preview=job.preview).computed(job.names)
+    given = {"grey": grey, "measured": grey.astype("f4"), "hierarchy": regions, "preview": job.preview}
+    return analysis.Extraction(None, settings, **given).computed(job.names)

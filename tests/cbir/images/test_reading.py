@@ -15,7 +15,7 @@ import tifffile
 from PIL import Image, ImageOps
 from pydicom import uid
 
-from benchmarks.data import script
+from benchmarks import ordinary_files
 from cbir import images
 from cbir.errors import InputError, UnreadableError
 from cbir.settings import Settings
@@ -39,7 +39,7 @@ def each_kind(grey, dicom):
 
 def test_the_34_ordinary_forms_show_one_picture(data, tmp_path, read):
     source = min((data / "radiographs" / "images").iterdir())
-    script("ordinary_files").write_forms(source, tmp_path)
+    ordinary_files.write_forms(source, tmp_path)
     (original,) = read(source)
     assert len(list(tmp_path.iterdir())) == 34
     for path in tmp_path.iterdir():

@@ -6,14 +6,14 @@ import io
 import numpy as np
 from PIL import Image
 
-from benchmarks.data import script
+from benchmarks import ordinary_files, protocol
 
 
 def test_every_form_of_a_picture_finds_it_and_agrees_on_a_box(archive, data, tmp_path):
-    protocol, folder = script("protocol"), data / "radiographs"
+    folder = data / "radiographs"
     rows = protocol.spread(protocol.read(folder, "regions.csv"), 30)
     original, box = folder / rows[7]["path"], protocol.box_of(rows[7])
-    script("ordinary_files").write_forms(original, tmp_path)
+    ordinary_files.write_forms(original, tmp_path)
     archive.add([folder / row["path"] for row in rows])
     forms = sorted(tmp_path.iterdir())
     for form in forms:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from benchmarks.data import script
+from benchmarks import protocol
 from cbir.store.cookbook import recipes
 from tests import bodies
 from tests.database import empty
@@ -117,7 +117,7 @@ def test_regions_of_a_volume(_shared, ask):
 
 def test_published_outlines(_shared, ask, data):
     """It comes last, since it adds to the archive."""
-    protocol, expected = script("protocol"), {}
+    expected = {}
     for name, paths in (
         ("chest", ["cxr011.jpg"]),
         ("cardiac", ["patient002_diastole.nii.gz", "patient002_systole.nii.gz"]),

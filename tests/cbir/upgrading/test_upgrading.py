@@ -71,6 +71,7 @@ def test_a_killed_upgrade_resumes_and_keeps_all_that_users_made(old):
         assert archive.count({"own_turn": 7, "own_provisional": "no"}) == 2
         assert connection.value("RETURN COUNT { (:OwnStructure {name: 'mine'}) }") == 4
         assert list(archive.structures()) == []
+        assert archive.audit().duplicates
         assert archive.count({"patient": "MRN-1"}) == 4
         assert (4, 60, 75) in [volume.shape for volume in archive.volumes()]
     done = run("upgrade", "--json", "--archive", folder / "archive")
