@@ -24,7 +24,7 @@ from cbir.ingest.task import CRASHED, Job, Result, analyse_frames, load
 from cbir.ingest.walk import Found, Skipped
 from cbir.methods import registry
 from cbir.methods.declarations import Kept
-from cbir.store import files, graph, slices, volume_building, writing
+from cbir.store import files, graph, slices, versions, volume_building, writing
 from cbir.store.cache import Stale
 from cbir.store.store import Store
 
