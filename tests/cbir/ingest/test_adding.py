@@ -134,7 +134,7 @@ def test_slices_headers_and_patterns_choose_what_is_added(archive, tmp_path):
     assert chosen == [("ct/1", 0), ("ct/4", 0), ("ct/7", 0), ("loop", 3), ("loop", 10), ("loop", 16)]
     assert archive.add(tmp_path, where={"modality": "MR"}).added == 17
     assert [hit.frame for hit in archive.search(tmp_path / "loop", frame=12)][:1] == [12]
-    assert [len(archive.search(tmp_path / "loop", per_series=n)) for n in (1, 2, None)] == [2, 4, 10]
+    assert [len(archive.search(tmp_path / "loop", frame=0, per_series=n)) for n in (1, 2, None)] == [2, 4, 10]
     with pytest.raises(cbir.InputError, match="known keys"):
         archive.add(tmp_path, where={"modalty": "MR"})
 
