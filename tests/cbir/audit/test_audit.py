@@ -25,7 +25,7 @@ def faulty(filled, tmp_path_factory):
         "turned": (np.rot90(bone), ",,"),
         "inverted": (255 - chest, ",,"),
         "blank": (blank, ",,"),
-        "faint": (phantoms.draw("head", 34)[0] // 32, ",,"),
+        "faint": (phantoms.draw("head", 34)[0] // 32 + 100, ",,"),
         "rings": (127 + 120 * np.sin(np.hypot(y - 100, x - 90) / 9), ",,"),
         "wrong": (phantoms.draw("bone", 32)[0], f"{HOSTILE},,"),
         "bare": (phantoms.draw("head", 33)[0], ",bone-0,test"),
