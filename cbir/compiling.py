@@ -45,7 +45,7 @@ class _PoolOfOne:
     def blobs(self, name: str, rows: NDArray[np.intp]) -> list[bytes]:
         return [self._features[name]] * len(rows)
 
-    def shortlist(self, scores: NDArray[np.floating], count: int) -> NDArray[np.intp]:
+    def shortlist(self, scores: NDArray[np.floating], count: int, rows: Any = None) -> NDArray[np.intp]:
         return np.zeros(1, np.intp)
 
 

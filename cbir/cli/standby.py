@@ -92,7 +92,7 @@ def serve(command: Callable[[], None]) -> None:
     # Bound first, so that there is one. Until it listens, searches run by themselves.
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as server:
         server.bind(_address())
-        for module in ("cbir.archive", "cbir.search.engine", "cbir.images.dicom", "cbir.images.pillow"):
+        for module in ("faiss", "cbir.archive", "cbir.search.engine", "cbir.images.dicom", "cbir.images.pillow"):
             __import__(module)
         for group in _WARMED:
             compiling.compile_group(group)
