@@ -154,9 +154,11 @@ export function DrawingPanel({
   function save(event) {
     event.preventDefault();
     if (carrying || !field.current.reportValidity()) return;
-    if (isEmpty && !confirm(`Nothing is drawn. Store that there is no “${draft.name.trim()}” here?`)) return;
-    drafts.save(draft, namesake);
-    leave({ structure: draft.name.trim() });
+    // The last letters may have been typed since the panel was drawn.
+    const name = field.current.value.trim();
+    if (isEmpty && !confirm(`Nothing is drawn. Store that there is no “${name}” here?`)) return;
+    drafts.save({ ...draft, name }, namesake?.name === name ? namesake : undefined);
+    leave({ structure: name });
     toStage();
   }
   function discard() {
