@@ -63,7 +63,7 @@ def _state(rows: list[neo4j.Record]) -> State:
 
 def state(connection: Connection) -> State:
     def read(session: neo4j.Session) -> State:
-        found = _state(list(session.run(f"MATCH (a:Archive) {_STATE}")))
+        found = _state(list(session.run(f"MATCH (a:Archive) WHERE a.product IS NOT NULL {_STATE}")))
         return replace(found, bookmark="".join(session.last_bookmarks().raw_values)) if connection.local else found
 
     return connection.attempt(read)
