@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from cbir.evaluation.results import Identified
 from cbir.store.reading import Image
 
 
@@ -76,14 +77,9 @@ class SplitPatient:
 
 
 @dataclass(frozen=True)
-class Outlier:
+class Outlier(Identified):
     """An image or a volume that does not belong with the others as it is."""
 
-    id: str
-    """The image's, or that of the volume's middle slice."""
-    path: str
-    frame: int
-    volume: str | None
     kind: str
     """One of "blank", "turned", "inverted" and "other"."""
     reason: str
@@ -97,14 +93,9 @@ class Outlier:
 
 
 @dataclass(frozen=True)
-class Suggestion:
+class Suggestion(Identified):
     """A label for an image or a volume that has none."""
 
-    id: str
-    """The image's, or that of the volume's middle slice."""
-    path: str
-    frame: int
-    volume: str | None
     label: str
     confidence: float
     """How often such a vote was right among the labelled images."""

@@ -25,14 +25,20 @@ class Scores:
 
 
 @dataclass(frozen=True)
-class Suspect:
-    """An image or a volume whose label its nearest neighbours contradict."""
+class Identified:
+    """Which image or volume a finding is about."""
 
     id: str
     """The image's, or that of the volume's middle slice."""
     path: str
     frame: int
     volume: str | None
+
+
+@dataclass(frozen=True)
+class Suspect(Identified):
+    """An image or a volume whose label its nearest neighbours contradict."""
+
     label: str
     suggested: str
     against: int
