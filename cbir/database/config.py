@@ -7,6 +7,8 @@ from pathlib import Path
 ENTRY_POINT = "org.neo4j.server.CommunityEntryPoint"
 STYLE_PAGE = "cbir.grass"
 GUIDE_PAGE = "cbir-guide.html"
+_BEFORE_OPTIMISING = {"Invocation": 50_000, "MinInvocation": 6_000, "Compile": 150_000, "BackEdge": 400_000}
+"""Ten times Java's own."""
 
 
 def configuration(bolt: int, http: int) -> str:
@@ -65,6 +67,8 @@ def java(*classpath: Path) -> list[str]:
         "-Xmn256m",
         "-XX:+UseParallelGC",
         "-XX:+ExitOnOutOfMemoryError",
+        # By default, a third of the work of starting goes to optimising code that runs only then.
+        *(f"-XX:Tier4{name}Threshold={calls}" for name, calls in _BEFORE_OPTIMISING.items()),
         *(f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in packages),
         "--enable-native-access=ALL-UNNAMED",
         "-Dio.netty.tryReflectionSetAccessible=true",

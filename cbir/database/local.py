@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 from filelock import Timeout
 
-from cbir.database import config, jars, process, watch
+from cbir.database import classes, config, jars, process, watch
 from cbir.database.folder import Folder, identity, write_private
 from cbir.errors import ServerError
 
@@ -140,6 +140,7 @@ class LocalServer:
         arguments = [process.home_argument(self.folder), f"--config-dir={home / 'conf'}", "--console-mode"]
         command = [
             *config.java(browser, libraries),
+            *classes.options([browser, libraries], self.folder.run / classes.LISTING),
             process.identity_argument(self.folder),
             config.ENTRY_POINT,
             *arguments,
@@ -148,7 +149,7 @@ class LocalServer:
 
     def _set_password(self, libraries: Path) -> None:
         write_private(self.folder.password, secrets.token_hex(24))
-        tool = [*config.java(libraries), "org.neo4j.cli.AdminTool"]
+        tool = [*config.java(libraries), "-XX:TieredStopAtLevel=1", "org.neo4j.cli.AdminTool"]
         command = [*tool, "dbms", "set-initial-password", f"@{self.folder.password}"]
         done = subprocess.run(command, env=config.environment(self.folder.home), capture_output=True, text=True)
         if done.returncode:
