@@ -44,7 +44,7 @@ def test_twenty_kills_lose_nothing(many, tmp_path):
     chance, folder = random.Random(0), Folder(tmp_path / "archive")
     victims = ["adder"] * 9 + ["worker"] * 7 + ["server"] * 4
     chance.shuffle(victims)
-    with cbir.open(folder.root, idle=0) as archive:
+    with cbir.open(folder.root, cbir.Settings(regions=16), idle=0) as archive:
         for victim in victims:
             if len(archive) > 60:
                 database.empty(archive, keep=[image.id for image in archive.images()[:20]])
