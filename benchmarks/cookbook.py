@@ -14,8 +14,10 @@ SECONDS = 3.0
 
 def times(archive: cbir.Archive, structural_only: bool = False) -> dict[str, float]:
     """The median milliseconds of each question, warm, with its rows fetched. Each run asks about another image."""
-    step = max(len(archive) // (WARM_UP + TIMED), 1)
-    images = [archive.images(offset=offset, limit=1)[0] for offset in range(0, len(archive), step)][: WARM_UP + TIMED]
+    pictures = {"in_volume": None}  # Slices have no Region nodes to ask about.
+    count = archive.count(pictures)
+    offsets = range(0, count, max(count // (WARM_UP + TIMED), 1))[: WARM_UP + TIMED]
+    images = [archive.images(pictures, offset=offset, limit=1)[0] for offset in offsets]
     figures = {}
     for recipe in (recipe for recipe in recipes() if recipe.structural or not structural_only):
         taken: list[float] = []

@@ -7,6 +7,7 @@ The queries are files whose sources `benchmarks.variations` holds back. Each fig
 
 import contextlib
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -19,6 +20,7 @@ import psutil
 import cbir
 from benchmarks import protocol
 from benchmarks.variations import Source, sources
+from cbir import cli
 
 COMMAND = [sys.executable, "-m", "cbir"]
 WAYS = {
@@ -98,9 +100,14 @@ def measure(location: str) -> dict[str, float]:
 
     for name, how in WAYS.items():
         search = ["search", "--archive", location]
-        figures[f"command: {name}"] = median_ms(
-            lambda q, how=how, s=search: command(*s, q.path, *flags(how(q))), asked[::10]
-        )
+        for title, standby in (("first command", "0"), ("command", "1")):
+            os.environ["CBIR_STANDBY"] = standby
+            command(*search, asked[0].path)
+            while standby == "1" and sys.platform == "linux" and not cli.standby.is_ready():
+                time.sleep(0.1)
+            figures[f"{title}: {name}"] = median_ms(
+                lambda q, how=how, s=search: command(*s, q.path, *flags(how(q))), asked[::10]
+            )
     figures["command: --help"] = median_ms(command, ["--help"] * 5)
     return figures
 

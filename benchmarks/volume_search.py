@@ -72,26 +72,30 @@ def sources(archive: cbir.Archive, scratch: Path) -> None:
             print(f"{name}, the middle {kind}: {right} of {count} ({other[kind]} lay in another plane)", flush=True)
 
 
-def speed(archive: cbir.Archive, scratch: Path, count: int = VOLUMES) -> None:
-    """The volumes are the abdomens, each cropped in many ways."""
-    abdomens, random = sorted((DATA / "abdomen/images").iterdir()), np.random.default_rng(0)
+def write(path: Path, number: int, side: int = SIDE) -> Path:
+    """One of the abdomens, cropped in a way of its own."""
+    abdomens = sorted((DATA / "abdomen/images").iterdir())
+    image = nibabel.Nifti1Image.from_filename(abdomens[number % len(abdomens)])
+    cut = np.random.default_rng(number).integers(0, [30, 30, 5], (2, 3))
+    image = resampled(image.slicer[tuple(map(slice, cut[0], image.shape - cut[1]))], np.array([side, side, SLICES]))
+    nibabel.Nifti1Image(np.asarray(image.dataobj).astype(np.int16), image.affine).to_filename(path)
+    return path
 
-    def write(path: Path, number: int, side: int = SIDE) -> Path:
-        image = nibabel.Nifti1Image.from_filename(abdomens[number % len(abdomens)])
-        cut = random.integers(0, [30, 30, 5], (2, 3))
-        image = resampled(image.slicer[tuple(map(slice, cut[0], image.shape - cut[1]))], np.array([side, side, SLICES]))
-        nibabel.Nifti1Image(np.asarray(image.dataobj).astype(np.int16), image.affine).to_filename(path)
-        return path
 
+def fill(archive: cbir.Archive, folder: Path, count: int) -> None:
     if missing := range(len(archive.volumes()), count):
-        archive.add([write(scratch / f"{number}.nii", number) for number in missing])
-    slices = np.asarray(nibabel.Nifti1Image.from_filename(write(scratch / "series.nii", 0, 256)).dataobj).T.clip(0)
+        archive.add([write(folder / f"{number}.nii", number) for number in missing])
+
+
+def speed(archive: cbir.Archive, scratch: Path, count: int = VOLUMES) -> None:
+    fill(archive, scratch, count)
+    slices = np.asarray(nibabel.Nifti1Image.from_filename(write(scratch / "series.nii", count, 256)).dataobj).T.clip(0)
     queries = {
         "a DICOM series of 256 x 256": scans.write_series(scratch / "series", slices, PixelSpacing=[1.1, 1.1]),
         "a stored volume's id": archive.volumes()[-1].id,
-        f"a .nii.gz file of {SIDE} x {SIDE}": write(scratch / "small.nii.gz", 0),
-        "a .nii.gz file of 256 x 256": write(scratch / "medium.nii.gz", 0, 256),
-        "a .nii file of 512 x 512": write(scratch / "large.nii", 0, 512),
+        f"a .nii.gz file of {SIDE} x {SIDE}": write(scratch / "small.nii.gz", count),
+        "a .nii.gz file of 256 x 256": write(scratch / "medium.nii.gz", count, 256),
+        "a .nii file of 512 x 512": write(scratch / "large.nii", count, 512),
     }
     print(f"{SLICES} slices among {len(archive.volumes())} volumes, median of five:")
     for name, query in queries.items():

@@ -67,13 +67,19 @@ def run(arguments: list[str]) -> int | None:
     return 1
 
 
+def is_ready() -> bool:
+    try:
+        _connected().close()
+    except OSError:
+        return False
+    return True
+
+
 def start() -> None:
     """Have a standby for the next search, unless there is one."""
     import subprocess
 
-    try:
-        _connected().close()
-    except OSError:
+    if not is_ready():
         program = "import sys; sys.path[:] = sys.argv[1:]; from cbir import cli; cli.standby.serve(cli.run)"
         command = [sys.executable, "-c", program, *(str(Path(entry).absolute()) for entry in sys.path)]
         silent = subprocess.DEVNULL

@@ -9,14 +9,6 @@ from tests.processes import run, wait_until
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the standby is for Linux")
 
 
-def listens():
-    try:
-        standby._connected().close()
-    except OSError:
-        return False
-    return True
-
-
 def test_a_search_on_the_standby_answers_as_one_by_itself(filled, location, collection, tmp_path):
     def search(*arguments, on, folder=collection / "images"):
         environment = os.environ | {"CBIR_STANDBY": on, "CBIR_ARCHIVE": location, "PYTHONIOENCODING": "cp1252"}
@@ -29,10 +21,10 @@ def test_a_search_on_the_standby_answers_as_one_by_itself(filled, location, coll
     assert "größe→.png" in alone[1][2]
     try:
         assert search(*questions[0], on="1") == alone[0]
-        wait_until(listens)
+        wait_until(standby.is_ready)
         assert [search(*each, on="1") for each in questions] == alone
         search(collection / "images/bone1.png", "--save", "here.png", on="1", folder=tmp_path)
         assert (tmp_path / "here.png").exists()
     finally:
         standby.stop()
-    wait_until(lambda: not listens())
+    wait_until(lambda: not standby.is_ready())
