@@ -30,16 +30,20 @@ def install(folder: Path, jars: dict[str, str]) -> Path:
     """Make `folder` hold these jars, replacing any that is missing or damaged."""
     damaged = [jar for jar, digest in jars.items() if not _intact(folder / PurePosixPath(jar).name, digest)]
     if damaged:
+        import pooch
         from tqdm import tqdm
 
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / "install.lock"):
-            threads = ThreadPoolExecutor(6)
+            threads, log = ThreadPoolExecutor(6), pooch.get_logger()
+            level = log.level
+            log.setLevel("WARNING")  # It would print a line for each jar.
             try:
                 fetched = threads.map(lambda jar: _fetch(jar, jars[jar], folder), damaged)
                 list(tqdm(fetched, "Fetching Neo4j (once)", len(damaged), unit=" jars", leave=False, disable=None))
             finally:
                 threads.shutdown(cancel_futures=True)
+                log.setLevel(level)
     return folder
 
 
@@ -65,7 +69,6 @@ def _fetch(jar: str, digest: str, folder: Path) -> None:
     import pooch
     from jgo.constants import MAVEN_CENTRAL_URL
 
-    pooch.get_logger().setLevel("WARNING")
     name = PurePosixPath(jar).name
     source = os.environ.get("CBIR_JARS") or MAVEN_CENTRAL_URL
 
