@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 import cbir.images
 from benchmarks.data import DATA
-from benchmarks.memory import HeldPool
+from benchmarks.memory import Held, HeldPool
 from benchmarks.structure_sets import Outlined, described, everything, hold, leaders, planting, protocol, variations
 from cbir.methods import mark
 from cbir.methods.contract import Box, Example, Mark, Pool
@@ -30,24 +30,34 @@ def precision() -> None:
         print(name, Outlined(name).score())
 
 
-def planted(seed: int = 2) -> None:
-    """Objects in unlike radiographs, then among 50,000. Seeds 0 and 1 chose the search's constants."""
-    objects, hosts = planting(seed), everything("radiographs")
-    images = {path: held for copies in objects for path, _, held in copies}
-    paths, real = list(images), [*(held for held, _ in images.values()), *hosts]
-    for pool in HeldPool(real), HeldPool(real + variations(hosts, 50_000 - len(real))):
-        times = []
+def planted(seeds: Sequence[int] = range(7), crowded: Sequence[int] = (0, 5)) -> None:
+    """Objects in unlike radiographs, and among 50,000. Seeds 0 to 4 chose the search's constants."""
+    hosts = everything("radiographs")
+    for seed in seeds:
+        objects = planting(seed)
+        images = {path: held for copies in objects for path, _, held in copies}
+        real = [*(held for held, _ in images.values()), *hosts]
+        for count in (len(real), 50_000) if seed in crowded else (len(real),):
+            search, times = _timed(images, HeldPool(real + variations(hosts, count - len(real))))
+            share = protocol.score_planted([[copy[:2] for copy in copies] for copies in objects], search)
+            print(f"planting {seed} among {count}: {share:.3f} in {1000 * np.median(times):.0f} ms", flush=True)
 
-        def search(path: Path, box: Box, pool: Pool = pool, times: list[float] = times) -> Iterator[tuple[Path, Box]]:
-            (held, size), start = images[path], time.perf_counter()
-            ranked = ranking.rank([Example(held, Mark(tuple(np.divide(box, size * 2))))], [], pool)
-            times.append(time.perf_counter() - start)
-            for i in leaders(ranked):
-                found = paths[ranked.rows[i]] if ranked.rows[i] < len(paths) else Path("stranger")
-                yield found, tuple(ranked.boxes[i] * (images.get(found, images[path])[1] * 2))
 
-        share = protocol.score_planted([[copy[:2] for copy in copies] for copies in objects], search)
-        print(f"planted among {len(pool.images)}: {share:.3f} in {1000 * np.median(times):.0f} ms", flush=True)
+def _timed(
+    images: dict[Path, tuple[Held, tuple[int, int]]], pool: Pool
+) -> tuple[Callable[[Path, Box], Iterator[tuple[Path, Box]]], list[float]]:
+    """A search of a pool that starts with these images, and the list to which it adds its times."""
+    paths, times = list(images), []
+
+    def search(path: Path, box: Box) -> Iterator[tuple[Path, Box]]:
+        (held, size), start = images[path], time.perf_counter()
+        ranked = ranking.rank([Example(held, Mark(tuple(np.divide(box, size * 2))))], [], pool)
+        times.append(time.perf_counter() - start)
+        for i in leaders(ranked):
+            found = paths[ranked.rows[i]] if ranked.rows[i] < len(paths) else Path("stranger")
+            yield found, tuple(ranked.boxes[i] * (images.get(found, images[path])[1] * 2))
+
+    return search, times
 
 
 def crowd() -> None:

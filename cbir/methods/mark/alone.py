@@ -1,21 +1,18 @@
 """The mark by itself, wherever it lies and whatever lies around it: an implant, a marker, a lesion."""
 
-import math
-from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cbir.methods.mark.description import CoarseMap, FineMap
-from cbir.methods.mark.geometry import Floats, Placement, span
+from cbir.methods.mark.geometry import Floats, Placement
 from cbir.methods.mark.marked import Frame, Marked
 from cbir.methods.mark.refining import Refiner, Step
 from cbir.methods.mark.scanning import POSES, Scanner
 
 _INSIDE = Frame(-0.04, 0.03)
 _ROUGH, _CLOSE = Step(_INSIDE, 4.5, 1.18, 12, stiffness=0.2), Step(_INSIDE, 7, 1.06, 4, shift=1)
-_SAME_PLACE = 0.3  # Starts are one if their centres are nearer than this share of the mark's span.
 
 
 class Alone:
@@ -32,17 +29,6 @@ class Alone:
     def scan(self, coarse_map: NDArray[np.int8], count: int, near: Floats | None = None) -> list[Placement]:
         """Rough placements in a picture, best first: anywhere, or next to a point."""
         return self._scanner.scan(CoarseMap.unpack(coarse_map), count, near)
-
-    def distinct(self, starts: Iterable[Placement], count: int) -> list[Placement]:
-        """The first `count` starts that each have a place of their own."""
-        kept: list[Placement] = []
-        for start in starts:
-            reach = _SAME_PLACE * span(self._marked.sides) * math.hypot(*start.linear[0])
-            if all(math.dist(start.centre, each.centre) > reach for each in kept):
-                kept.append(start)
-            if len(kept) == count:
-                break
-        return kept
 
     def roughly(self, fine_map: FineMap, start: Placement) -> Placement:
         return self._rough.step(fine_map, start._replace(prior=0.0))

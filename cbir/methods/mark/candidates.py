@@ -11,7 +11,7 @@ from cbir.boxes import overlap
 from cbir.methods.contract import Pool
 from cbir.methods.mark import codes, proposing
 from cbir.methods.mark.description import FineMap
-from cbir.methods.mark.geometry import Floats, Placement, span
+from cbir.methods.mark.geometry import UPRIGHT, Floats, Placement, span
 from cbir.methods.mark.seeking import Seeker
 
 
@@ -28,15 +28,16 @@ class Effort(NamedTuple):
 
 USUAL = Effort(scanned=380, aligned=80, finished=40)
 FOR_PIECE = Effort(scanned=2500, aligned=200, finished=100)
-PROPOSED, PROPOSED_FINISHED = 90, 16
-"""The images that are fitted in each round of proposals, and those that are fitted closely."""
-ANATOMY, DOUBTFUL = 0.44, 0.3
+PROPOSED = 40
+"""The images that are fitted in each round of proposals."""
+ANATOMY, DOUBTFUL = 0.38, 0.24
 """The conviction of the best results among like images: above the first the regions are not asked, and above the
-second their answer counts only if it shows the mark in other surroundings."""
+second only if a glance at them shows a very copy of the mark."""
+_GLANCE = 0.1  # Its share of the effort.
 _WITNESSES = 9  # The results whose median conviction counts.
-_FOREIGN = 2  # With so many of the best results in other surroundings, surroundings do not matter.
-_BEYOND_DOUBT = 0.3  # The share of the way from chance to 1 that such a result must have come.
+_LOOSELY = 0.5  # In this share of the proposed places, the first, a likeness is sought as well as a copy.
 _PLACES = 2  # Tried in each proposed image.
+_ALIKE = 0.2  # Placements are much the same if they differ by less than this share of the mark.
 _SEEDS = 6  # The results whose regions are asked for in the second round.
 _LISTED = 12  # The best images are searched for further instances,
 _INSTANCES = 12  # of which each can list so many.
@@ -61,6 +62,7 @@ class Candidates:
         self._own = {seeker.features.blob("fine_map"): seeker for seeker in seekers}
         self.fits: dict[int, list[Fit]] = defaultdict(list)
         self.fine_maps: dict[int, FineMap] = {}
+        self._own_rows: set[int] = set()
         self._placed: dict[int, Fit] = {}
         """The fit of each row with surroundings."""
 
@@ -68,15 +70,10 @@ class Candidates:
         self._among_kin()
         if any(seeker.marked.is_piece for seeker in self._seekers):
             return
-        witnesses = [(row, self.fits[row][0]) for row in self._leading(_WITNESSES)[:_WITNESSES]]
-        convictions = [fit.seeker.conviction(self.fine_maps[row], fit.placement) for row, fit in witnesses]
-        # An example's own picture proves nothing, and nor does a place that has no witness.
-        convictions = [each for each, (_, fit) in zip(convictions, witnesses, strict=True) if fit.placement.score < 1]
-        conviction = np.median(convictions + [0] * (_WITNESSES - len(convictions)))
-        if conviction < ANATOMY:
-            self._proposed(insist=bool(conviction < DOUBTFUL))
-            if sum(map(self._is_foreign, self._leading(_WITNESSES)[:_WITNESSES])) >= _FOREIGN:
-                self._forget_surroundings()
+        conviction, asking = self._conviction(), self._seekers[: proposing.MOST_EXAMPLES]
+        if conviction < DOUBTFUL or (conviction < ANATOMY and self._glimpses(asking[0])):
+            for seeker in asking:
+                self._proposed(seeker, 1 / len(asking))
         for row in self._leading(_LISTED):
             self._instances(row)
 
@@ -96,61 +93,66 @@ class Candidates:
             seeker = leaders[row][0]
             self._add(row, seeker, seeker.finder.closely(self.fine_maps[row], rough[row][1]), alone=False)
 
-    def _proposed(self, insist: bool) -> None:
-        """Two rounds. Regions differ with what lies around a thing, so those of the first results are asked for too."""
-        asking = self._seekers[: proposing.MOST_EXAMPLES]
-        for seeker in asking:
-            marked, share = seeker.marked, 1 / len(asking)
-            windows = proposing.within(marked, codes.windows(seeker.features.regions), share)
-            votes, tried = proposing.Votes(marked, self._pool), set[int]()
-            votes.ask(windows, turned=share)
-            before = dict(self.fits)
-            self._judge(seeker, votes, tried, share)
-            if not insist and not any(map(self._is_foreign, self._leading(_WITNESSES)[:_WITNESSES])):
-                self.fits = defaultdict(list, before)
-                continue
-            scores = {row: self.fits[row][0].placement.score for row in tried & self.fits.keys()}
-            seen = [self._carried(row, seeker) for row in sorted(scores, key=lambda row: -scores[row])[:_SEEDS]]
-            votes.ask(proposing.within(marked, np.vstack([windows[:0], *seen]), share, known=windows))
-            self._judge(seeker, votes, tried, share)
+    def _conviction(self) -> float:
+        """How clearly the best results are right. Anatomy differs between patients, so a very copy leaves none."""
+        # An example's own picture proves nothing, and nor does a place that has no witness.
+        rows = [row for row in self._leading(_WITNESSES + len(self._own_rows)) if row not in self._own_rows]
+        convictions, copies = np.zeros(_WITNESSES), 0
+        for n, row in enumerate(rows[:_WITNESSES]):
+            seeker, placement, _, _ = self.fits[row][0]
+            convictions[n] = seeker.conviction(self.fine_maps[row], placement)
+            if copy := seeker.copy_at(self.fine_maps[row], placement):
+                self._add(row, seeker, copy, alone=True)
+                copies += 1
+        return 0 if copies else float(np.median(convictions))
 
-    def _is_foreign(self, row: int) -> bool:
-        """Whether a row holds the mark beyond doubt, in other surroundings."""
-        seeker, placement, _, alone = self.fits[row][0]
-        if not alone or placement.score < seeker.level + _BEYOND_DOUBT * (1 - seeker.level):
-            return False
-        return seeker.finder.roughly(self.fine_maps[row], [placement])[0] < seeker.level
+    def _glimpses(self, seeker: Seeker) -> bool:
+        votes = proposing.Votes(seeker.marked, self._pool)
+        votes.ask(proposing.within(seeker.marked, codes.windows(seeker.features.regions), _GLANCE))
+        starts = self._starts(seeker, votes, _GLANCE, [])
+        return any(seeker.copy_at(self.fine_maps[row], start) for row, start in starts)
 
-    def _forget_surroundings(self) -> None:
-        """The mark is a thing that can lie anywhere, so what was found by its surroundings is judged alone."""
-        self._placed.clear()
-        judged = set(self._leading(PROPOSED_FINISHED))
-        for row, fits in self.fits.items():
-            seeker, placement, _, alone = fits[0]
-            if not alone and placement.score < 1:
-                self.fits[row] = fits[1:]
-                if row in judged:
-                    self._add(row, seeker, seeker.fit_alone(self.fine_maps[row], placement), alone=True)
-                else:
-                    self._add(row, seeker, placement._replace(score=placement.score * seeker.level), alone=False)
+    def _proposed(self, seeker: Seeker, share: float) -> None:
+        """Regions differ with what lies around a thing, so a second round asks for those of the first one's finds."""
+        marked, votes = seeker.marked, proposing.Votes(seeker.marked, self._pool)
+        windows = proposing.within(marked, codes.windows(seeker.features.regions), share)
+        votes.ask(windows, turned=share)
+        self._judge(seeker, starts := self._starts(seeker, votes, share, []))
+        finds = [row for row in self._leading(_SEEDS) if self.fits[row][0].alone]
+        if finds:
+            seen = np.vstack([self._carried(row, seeker) for row in finds])
+            votes.ask(proposing.within(marked, seen, share, known=windows))
+            self._judge(seeker, self._starts(seeker, votes, share, [row for row, _ in starts]))
 
-    def _judge(self, seeker: Seeker, votes: proposing.Votes, tried: set[int], share: float) -> None:
-        proposals, alone = votes.tally(), seeker.alone
+    def _judge(self, seeker: Seeker, starts: Sequence[tuple[int, Placement]]) -> None:
+        for n, (row, start) in enumerate(starts):
+            find = seeker.found_at if n < _LOOSELY * len(starts) else seeker.copy_at
+            if fit := find(self.fine_maps[row], self._steadied(row, seeker, start)):
+                self._add(row, seeker, fit, alone=True)
+
+    def _steadied(self, row: int, seeker: Seeker, start: Placement) -> Placement:
+        """The fit with surroundings, if a proposal is much the same. Unlike votes, it owes nothing to the pool."""
+        placed = self._placed.get(row)
+        if placed is None or placed.seeker is not seeker:
+            return start
+        fit, back = placed.placement, np.linalg.inv(start.linear)
+        moved = back @ (fit.centre - start.centre) / seeker.marked.sides
+        return fit if max(np.abs(moved).max(), np.abs(back @ fit.linear - UPRIGHT).max()) < _ALIKE else start
+
+    def _starts(
+        self, seeker: Seeker, votes: proposing.Votes, share: float, tried: list[int]
+    ) -> list[tuple[int, Placement]]:
+        """The places that have most votes, in other pictures than those tried and the examples' own."""
+        proposals, radius = votes.tally(), span(seeker.marked.sides) / 2
         support = proposals.by_row(len(self.coarse_maps))
-        support[list(tried)] = 0
-        rows = self._pool.shortlist(support, max(round(share * PROPOSED), PROPOSED_FINISHED))
-        rough = {
-            row: [alone.roughly(self.fine_maps[row], start) for start in alone.distinct(proposals.starts(row), _PLACES)]
+        support[tried] = 0
+        rows = self._pool.shortlist(support, round(share**0.5 * PROPOSED))
+        return [
+            (row, start)
             for row in self._fetched(rows[support[rows] > 0].tolist())
-        }
-        tried |= rough.keys()
-        for row in self._best(
-            {row: max(each.score for each in fits) for row, fits in rough.items()}, PROPOSED_FINISHED
-        ):
-            least = _RIVAL * max(each.score for each in rough[row])
-            for each in rough[row]:
-                if each.score >= least:
-                    self._add(row, seeker, seeker.fit_alone(self.fine_maps[row], each), alone=True)
+            if row not in self._own_rows
+            for start in proposals.starts(row, _PLACES, radius)
+        ]
 
     def _carried(self, row: int, seeker: Seeker) -> Floats:
         """A result's strongest windows about its best fit, carried back to the mark's picture."""
@@ -163,9 +165,10 @@ class Candidates:
 
     def _instances(self, row: int) -> None:
         """Add the other places of a picture where the mark alone fits, until two in a row do not."""
-        seeker, placement, _, _ = self.fits[row][0]
+        seeker, placement, _, alone = self.fits[row][0]
         if placement.score <= seeker.level:
             return
+        find = seeker.found_at if alone else seeker.likeness_at
         fine_map, starts, misses = self.fine_maps[row], seeker.alone.scan(self.coarse_maps[row], _INSTANCES), 0
         for start in starts:
             reach = span(seeker.marked.sides) * np.hypot(*start.linear[0]) / 2
@@ -173,9 +176,9 @@ class Candidates:
                 continue
             if start.score < _RIVAL * starts[0].score or misses == _PLACES:
                 break
-            fit = seeker.fit_alone(fine_map, seeker.alone.roughly(fine_map, start))
-            misses = 0 if fit.score > seeker.level else misses + 1
-            if not misses:
+            fit = find(fine_map, start)
+            misses = 0 if fit else misses + 1
+            if fit:
                 self._add(row, seeker, fit, alone=True)
 
     def _add(self, row: int, seeker: Seeker, placement: Placement, alone: bool) -> None:
@@ -198,6 +201,7 @@ class Candidates:
         for row, blob in zip(missing.tolist(), self._pool.blobs("fine_map", missing), strict=True):
             self.fine_maps[row] = FineMap(blob)
             if own := self._own.get(blob):
+                self._own_rows.add(row)
                 self._add(row, own, own.marked.itself, alone=False)
         return rows
 

@@ -26,7 +26,7 @@ _FOR_SLENDER = (
     Step(Frame(0.3, 0.06), 8, 1.1, 5, shift=1, stiffness=2, drag=0.004, slender=True),
 )
 _IN_STEP = 0.1  # A slender mark that moved less than this share of the picture may have slipped to a neighbour.
-_STAYED, _STRAYED = 0.04, 1.5  # What it gains in the very same place, and the move in its own sides that ends the gain.
+_STAYED, _STRAYED = 0.06, 1.5  # What it gains in the very same place, and the move in its own sides that ends the gain.
 
 
 class Finder:

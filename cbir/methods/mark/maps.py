@@ -42,23 +42,27 @@ class Pyramid:
     def map(self, axes: Floats, centre: Floats, columns: int, rows: int, samples: int) -> Map:
         """The cells of a grid about `centre`. The columns of `axes` are a cell's sides, each `samples` samples long."""
         (a, b), (c, d) = axes.tolist()
-        spacing = math.sqrt(abs(a * d - b * c)) / samples
-        level = int(math.log2(max(spacing / _DENSEST, 1)))
-        shrink = 0.5**level
+        grey, shrink = self.sampled_every(math.sqrt(abs(a * d - b * c)) / samples)
         step = shrink / samples
         x, y = centre.tolist()
         across, down = (a * step, c * step), (b * step, d * step)
-        return _cells(self._level(level), (x * shrink, y * shrink), across, down, columns, rows, samples)
+        return _cells(grey, (x * shrink, y * shrink), across, down, columns, rows, samples)
 
     def squares(self, centres: Floats, cells: Floats, rotation: Floats, side: int, samples: int) -> Map:
         """Many square maps of `side` cells a side, all turned alike. `cells` is the size of a cell in each."""
         maps = np.empty((len(cells), side, side, CHANNELS), np.float32)
         levels = np.log2(np.maximum(cells / samples / _DENSEST, 1)).astype(int)
-        for level in set(levels.tolist()):
-            chosen, shrink = levels == level, 0.5**level
-            steps = cells[chosen, None, None] * rotation * shrink / samples
-            maps[chosen] = _squares(self._level(level), centres[chosen] * shrink, steps, side, samples)
+        shrinks = 0.5**levels
+        steps = cells[:, None, None] * rotation * shrinks[:, None, None] / samples
+        grids = zip(levels.tolist(), (centres * shrinks[:, None]).tolist(), steps.tolist(), strict=True)
+        for n, (level, (x, y), ((a, b), (c, d))) in enumerate(grids):
+            maps[n] = _cells(self._level(level), (x, y), (a, c), (b, d), side, side, samples)
         return maps
+
+    def sampled_every(self, spacing: float) -> tuple[NDArray[np.uint8], float]:
+        """The halving that suits samples so many pixels apart, and its scale."""
+        level = int(math.log2(max(spacing / _DENSEST, 1)))
+        return self._level(level), 0.5**level
 
     def _level(self, level: int) -> NDArray[np.uint8]:
         while len(self._levels) <= level:
@@ -67,23 +71,12 @@ class Pyramid:
 
 
 @vector_kernel
-def _squares(grey: NDArray[np.uint8], centres: Floats, steps: Floats, side: int, samples: int) -> Map:
-    maps = np.empty((len(centres), side * side * CHANNELS), np.float32)
-    for n in range(len(centres)):
-        across, down = (steps[n, 0, 0], steps[n, 1, 0]), (steps[n, 0, 1], steps[n, 1, 1])
-        cells = _cells(grey, (centres[n, 0], centres[n, 1]), across, down, side, side, samples).reshape(-1)
-        for i in range(len(cells)):
-            maps[n, i] = cells[i]
-    return maps.reshape(len(centres), side, side, CHANNELS)
-
-
-@vector_kernel
 def _cells(
     grey: NDArray[np.uint8], centre: Point, across: Point, down: Point, columns: int, rows: int, samples: int
 ) -> Map:
     """One map. `across` and `down` lead from a sample to the next."""
     width, height = (columns + 1) * samples + 2, (rows + 1) * samples + 2
-    patch = _sample(grey, (centre[0] - 0.5, centre[1] - 0.5), across, down, width, height)
+    patch = sample(grey, (centre[0] - 0.5, centre[1] - 0.5), across, down, width, height)
     cells = _pool(_channels(patch, width), width, columns, rows, samples)
     _normalise(cells, _surroundings(cells))
     return cells
@@ -103,7 +96,7 @@ def _halve(grey: NDArray[np.uint8]) -> NDArray[np.uint8]:
 
 
 @vector_kernel
-def _sample(grey: NDArray[np.uint8], centre: Point, across: Point, down: Point, width: int, height: int) -> Map:
+def sample(grey: NDArray[np.uint8], centre: Point, across: Point, down: Point, width: int, height: int) -> Map:
     """Two flat planes: bilinear samples, and whether each lies on the picture."""
     patch = np.empty((2, height * width), np.float32)
     rows, columns = grey.shape

@@ -14,10 +14,12 @@ from cbir.methods.mark.templates import Window
 
 PIECE = 0.8
 """A mark that covers this much of its picture says that the picture is itself a piece of something larger."""
+IS_REGION = 0.55, 0.75
+"""Between these overlaps with its best region, a mark is more and more clearly that region."""
 STANDOUT = 0.25
 """The weight of standing out, for a small mark that clearly does."""
+_NOTABLE = 0.06  # Added to it even for one that has a shape of its own.
 _SMALL = 0.14, 0.08  # Between these shares of its picture's span, a mark is found less and less by its shape.
-_IS_REGION = 0.55, 0.75  # Between these overlaps with its best region, it is more and more clearly that region.
 _CLEAR = 0.5  # A mark that stands out by this much clearly does.
 _AMOUNT, _EDGES, _ORDER = 0.06, 0.14, 0.4  # The weights of its traits.
 _DOUBT = 0.1  # What an irregularity just like the mark loses, so that a clearer one has room to gain.
@@ -51,13 +53,15 @@ class Marked:
         self.is_piece = is_piece(box)
         (self._own,) = detail.read(detail.standout(fine_map.detail, self.share), self.centre[None] / fine_map.size)
         fits = overlap(self.itself.box(self.sides), fine_map.boxes)
-        self.is_region = 0.0 if self.is_piece else ramp(fits.max(), *_IS_REGION)
-        """From 0 to 1: how clearly the mark is one of its picture's regions."""
-        narrow = min(self.sides.max() / (_SLENDER * (1 + self.is_region)), _NARROW * fine_map.span)
+        self.region_fit = 0.0 if self.is_piece else float(fits.max())
+        """The overlap of the mark's box with that of its picture's best region."""
+        is_region = ramp(self.region_fit, *IS_REGION)
+        narrow = min(self.sides.max() / (_SLENDER * (1 + is_region)), _NARROW * fine_map.span)
         self.is_slender = bool(self.sides.min() < narrow)
         """Whether it may be one of a row of like things."""
         self.bright = fine_map.bright[fits.argmax()]
-        self.standout = ramp(self.share, *_SMALL) * ramp(self._own, 0, _CLEAR) * (1 - self.is_region)
+        self._notable = ramp(self.share, *_SMALL) * ramp(self._own, 0, _CLEAR)
+        self.standout = self._notable * (1 - is_region)
         """From 0 to 1: how far it is a small irregularity, with no shape of its own."""
         self._traits = detail.traits(fine_map.grey, fine_map.detail, self.centre)
         self._priors: WeakKeyDictionary[FineMap, NDArray[np.float32] | None] = WeakKeyDictionary()
@@ -68,7 +72,8 @@ class Marked:
 
     def detail_prior(self, details: NDArray[np.int8]) -> NDArray[np.float32] | None:
         """A prior for each cell of another picture: zero where it stands out as much as the mark."""
-        return STANDOUT * self.standout * (detail.standout(details, self.share) - self._own) if self.standout else None
+        weight = STANDOUT * self.standout + _NOTABLE * self._notable
+        return weight * (detail.standout(details, self.share) - self._own) if weight else None
 
     def fine_prior(self, fine_map: FineMap) -> NDArray[np.float32] | None:
         """The same for a fine map, worked out once."""
@@ -80,9 +85,12 @@ class Marked:
         """A prior for a point of another picture: high if it is an irregularity of the mark's kind."""
         if (prior := self.fine_prior(fine_map)) is None:
             return 0.0
+        there = float(detail.read(prior, point[None] / fine_map.size)[0])
+        if not self.standout:
+            return there
         amount, edges, order = detail.traits(fine_map.grey, fine_map.detail, point) - self._traits
         unlike = _DOUBT + _AMOUNT * abs(amount) + _EDGES * edges - _ORDER * order
-        return float(detail.read(prior, point[None] / fine_map.size)[0] - self.standout * unlike)
+        return there - self.standout * float(unlike)
 
 
 def is_piece(box: Floats) -> bool:

@@ -29,8 +29,9 @@ _POSES = [
     *(Pose(orientation=orientation) for orientation in range(1, len(ORIENTATIONS))),
 ]
 _TURNED = 0.75  # The worth of a vote for any pose but the first.
-_NEIGHBOURS_AN_IMAGE, _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 0.4, 100, 3000
+_NEIGHBOURS_AN_IMAGE, _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 0.1, 100, 2000
 _RUNNER_UP = 0.6  # A further place in a picture needs this share of the best one's support.
+_SAME_PLACE = 0.6  # Places are one if they are nearer than this, in the mark's radii.
 _CORE = 0.85  # The part of a window's radius that should lie within the mark.
 _FURTHEST = 2.2  # No window reaches further than this many of the mark's radii.
 _ALIKE = 0.08  # Windows repeat each other if they differ by less than this share of a radius.
@@ -53,12 +54,18 @@ class Proposals(NamedTuple):
         np.maximum.at(best, self.rows, self.support)
         return best
 
-    def starts(self, row: int) -> Iterator[Placement]:
-        """A row's places, best first. Their scores are their support."""
-        first, last = np.searchsorted(self.rows, [row, row + 1])
-        order = first + np.argsort(-self.support[first:last], kind="stable")
-        for n in order[self.support[order] > _RUNNER_UP * self.support[order[0]]].tolist():
-            yield Placement(float(self.support[n]), self.linear[n], self.centres[n])
+    def starts(self, row: int, count: int, radius: float) -> Iterator[Placement]:
+        """A row's best places for a mark of this radius, best first. Their scores are their support."""
+        first, last = np.searchsorted(self.rows, [row, row + 1]).tolist()
+        support, centres = self.support[first:last], self.centres[first:last]
+        least = _RUNNER_UP * support.max()
+        for _ in range(count):
+            n = int(support.argmax())
+            if support[n] <= least:
+                return
+            linear = self.linear[first + n]
+            yield Placement(float(support[n]), linear, centres[n])
+            support = support * (np.hypot(*(centres - centres[n]).T) > _SAME_PLACE * radius * math.hypot(*linear[0]))
 
 
 class Votes:

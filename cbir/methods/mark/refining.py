@@ -16,8 +16,8 @@ from cbir.methods.mark.templates import Templates
 _FINEST = 0.012  # The smallest cell, as a share of the picture's span: about three working pixels.
 _SAMPLES = 3
 _LEVEL = 1e-6  # A parabola that bends less has no summit.
-_STRIDE = 2  # Between the places of the strangers that are tried.
-_LUCKIEST = 25  # So many of them say what chance gives.
+_STRIDE = 3  # Between the places of the strangers that are tried.
+_LUCKIEST = 11  # So many of them say what chance gives.
 
 
 class Step(NamedTuple):

@@ -11,15 +11,17 @@ from benchmarks.structure_sets import hold
 from cbir.boxes import overlap
 from cbir.methods import mark
 from cbir.methods.contract import Example, Mark
-from cbir.methods.mark import candidates, proposing, ranking, seeking
+from cbir.methods.mark import candidates, proposing, ranking
 from cbir.methods.mark.outlines import rectangle
+from cbir.methods.mark.seeking import Seeker
 
 SIDE = 160
 Y, X = np.indices((SIDE, SIDE)) + 0.5
 
 
-def ring(x, y, radius=14):
-    return (np.hypot(X - x, Y - y) < radius) & (np.hypot(X - x - 3, Y - y) > radius / 2.5)
+def ring(x, y, radius=14, height=1.0):
+    down = (Y - y) / height
+    return (np.hypot(X - x, down) < radius) & (np.hypot(X - x - 3, down) > radius / 2.5)
 
 
 def cross(x, y, radius=14):
@@ -124,6 +126,22 @@ def test_regions_find_a_thing_in_images_that_no_shortlist_holds(implant, monkeyp
     assert min(part.weight for part in ranking.explain(implant, moved)) > 0.3
 
 
+def test_a_faint_copy_is_told_from_another_thing_whatever_its_ground():
+    def faint(seed, ground, left, top, side):
+        grey, (texture, disc) = scene(ground, roughness=3) // 2 + np.uint8(ground), thing(seed, side)
+        np.copyto(grey[top : top + side, left : left + side], 70 + texture // 6, where=disc)
+        return hold(grey), np.array([left, top, left + side, top + side])
+
+    held, box = faint(50, 35, 10, 15, 48)
+    seeker = Seeker(Example(held, Mark(tuple(box / SIDE))))
+    for seed, ground in (50, 0), (50, 120), (51, 35):
+        host, truth = faint(seed, ground, 100, 95, 42)
+        start = seeker.marked.itself.fitted(seeker.marked.sides, truth + np.array([-4, 0, 0, 4]))
+        copy = seeker.copy_at(mark.FineMap(host.blob("fine_map")), start)
+        assert (copy is not None) == (seed == 50)
+        assert copy is None or overlap(copy.box(seeker.marked.sides), truth) > 0.95
+
+
 def test_every_instance_is_listed_once(implant):
     host, boxes = planted(30, (5, 5, 44), (100, 20, 52), (50, 100, 48))
     ranked = ranking.rank([implant], [], HeldPool([host, *strangers()]))
@@ -141,8 +159,7 @@ def test_confidence_tells_a_structure_from_its_absence(examples):
 
 def test_the_regions_are_not_asked_about_clear_anatomy(query, monkeypatch):
     monkeypatch.delattr(proposing, "Votes")
-    monkeypatch.setattr(seeking, "_COPY", 1)  # Drawn rings are more alike than any two patients.
-    kin = [hold(scene(seed, ring(66 + seed, 80))) for seed in range(1, 10)]
+    kin = [hold(scene(seed, ring(66 + seed, 80, height=1.15 ** (-1) ** seed))) for seed in range(1, 10)]  # No copies.
     assert search([query], *kin)[0][:9].min() > 0.5
 
 
@@ -161,11 +178,11 @@ def test_left_is_not_taken_for_right():
     assert overlap(boxes[0], box_of(smaller)) > 0.7
 
 
-def test_a_score_hardly_depends_on_the_pool(query):
+def test_a_score_does_not_depend_on_the_pool(query):
     other = hold(scene(1, ring(90, 60)))
     alone = ranking.rank([query], [], HeldPool([other]))
     scores, boxes = search([query], other)
-    assert [alone.scores[0], *alone.boxes[0]] == pytest.approx([scores[0], *boxes[0]], abs=0.01)
+    assert (alone.scores[0], alone.boxes[0].tolist()) == (scores[0], boxes[0].tolist())
 
 
 def test_a_counter_example_counts_only_at_the_place_found(query):
