@@ -3,21 +3,34 @@
 import math
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hrag import descriptors, grid
+from hrag import descriptors, filters, grid
 from hrag.regions import Regions
 
 SHORTEST = 4
 """A region is passed over unless each side of its box is this many pixels, or voxels of the finest spacing."""
 _LEAST_SHARPNESS, _LEAST_CONTRAST = 0.1, 1
 _CENTRING = 3.2
-_SMALLNESS = 0.7  # The power of a region's width by which its merit falls.
-_AT_EDGE = 0.65  # A region keeps this share of its merit for each side of a picture that it reaches.
+_AT_EDGE = 0.95  # A region keeps this share of its merit for each side of a picture that it reaches.
 _LARGE = 0.2  # Past this share of the image, merit also falls in step with area.
+_LEVELS = 256  # For each grey level, since blurring works on integers.
+
+
+class _Taste(NamedTuple):
+    """How the traits of a region are weighed."""
+
+    blur: int
+    """The radius over which its border is looked at. An organ's is often soft, and the texture within it sharp."""
+    contrast: float
+    smallness: float
+    """The powers of its contrast, by which its merit rises, and of its width, by which it falls."""
+
+
+_IN_PICTURE, _IN_VOLUME = _Taste(3, 0.5, 0.4), _Taste(0, 1, 0.7)
 
 
 def region_at(regions: Regions, grey: ArrayLike, index: Sequence[int]) -> int:
@@ -72,10 +85,13 @@ def click_map(regions: Regions, grey: ArrayLike) -> NDArray[np.int32]:
 def _merits(regions: Regions, grey: ArrayLike) -> NDArray[np.float64]:
     """Of each region for a click at its centre. The root and those that are too thin have none."""
     grey, axes = np.asarray(grey, np.float64), len(regions.shape)
+    taste = _IN_VOLUME if regions.spacing else _IN_PICTURE
     steps = np.divide(regions.spacing, min(regions.spacing)) if regions.spacing else np.ones(axes)
     start, end = np.split(regions.boxes, 2, axis=1)
     large = ((end - start) * steps[::-1] >= SHORTEST).all(axis=1) & (np.arange(len(regions)) > 0)
     contrast = np.abs(descriptors.contrast(regions, regions.sums(grey)))
+    if taste.blur:
+        grey = filters.tent(np.ascontiguousarray(grey * _LEVELS, np.int32), taste.blur) / _LEVELS
     # Summed over a region, the Laplacian leaves only the steps across its border.
     laplacian = np.zeros(regions.shape)
     for (here, there), face in zip(grid.sides(axes), grid.face_areas(regions.spacing), strict=True):
@@ -85,8 +101,9 @@ def _merits(regions: Regions, grey: ArrayLike) -> NDArray[np.float64]:
     sharpness = np.abs(regions.sums(laplacian)) / regions.perimeter.clip(1e-9)
     # An organ often fills a volume from its first slice to its last, so only a picture's edges count.
     edges = (start == 0).sum(axis=1) + (end == regions.shape[::-1]).sum(axis=1) if regions.spacing is None else 0
-    bulk = regions.area ** (_SMALLNESS / axes) * np.maximum(regions.area / (_LARGE * grey.size), 1)
-    return large * (sharpness + _LEAST_SHARPNESS) * (contrast + _LEAST_CONTRAST) * _AT_EDGE**edges / bulk
+    bulk = regions.area ** (taste.smallness / axes) * np.maximum(regions.area / (_LARGE * grey.size), 1)
+    distinctness = (sharpness + _LEAST_SHARPNESS) * (contrast + _LEAST_CONTRAST) ** taste.contrast
+    return large * distinctness * _AT_EDGE**edges / bulk
 
 
 def _centring(index: Any, start: Any, end: Any) -> NDArray[np.float64]:

@@ -15,14 +15,14 @@ from cbir.methods.mark.finder import Finder
 from cbir.methods.mark.geometry import UPRIGHT, Floats, Placement
 
 # A chance level is a base, plus gains times the mark's luck among strangers, up to a limit.
-_BASE, _GAINS, _LIMIT = 0.155, (0.24, 0.36), 0.9
+_BASE, _GAINS, _LIMIT = 0.165, (0.24, 0.36), 0.9
 _BASE_ALONE, _GAIN_ALONE, _LIMIT_ALONE = 0.43, 0.9, 0.92
 _IRREGULAR, _SLENDER = -0.04, 0.07  # Added for marks of these kinds.
 _BY_SIZE, _LARGEST = 0.235, 0.6  # Added for a mark's share of its picture, up to a limit: whole pictures are alike.
 _SHAPELESS = 1.5  # Alone, the misfit of an irregularity counts this much more.
 _SPREAD = 0.025
-_POOLING = 0.27  # The share by which the level falls for the mean of many examples, whose luck differs,
-_SHAPELESS_POOLING = 0.11  # and further if they are irregularities, of which no two are alike.
+_POOLING = 0.22  # The share by which the level falls for the mean of many examples, whose luck differs,
+_SHAPELESS_POOLING = 0.18  # and further if they are irregularities, of which no two are alike.
 _AT_BOX = 0.5  # A fit that overlaps the box that it was tried at by less counts for less.
 _SAME_BOX, _ELSEWHERE = 0.9, 0.3
 _SURE = 0.9  # A copy that scores more needs no second reading.
