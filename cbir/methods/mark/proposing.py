@@ -21,6 +21,7 @@ MOST_EXAMPLES = 4
 """Only so many examples are looked up."""
 COMPARISONS = 20_000_000
 """Once so many pairs of codes have been compared, no further pose is tried."""
+_MOST_COMPARISONS, _FEWEST_ASKED = 90_000_000, 10  # Past about 35,000 images, fewer windows are looked up.
 _TILT = 18
 _POSES = [
     Pose(),
@@ -82,6 +83,7 @@ class Votes:
         """Look up windows of the mark's picture. `turned` is the share of `COMPARISONS` to spend on other poses."""
         import faiss
 
+        asked = asked[: max(_FEWEST_ASKED, _MOST_COMPARISONS // len(self._codes))]
         for pose in _POSES[: max(1, int(turned * COMPARISONS / max(len(asked), 1) / len(self._codes)))]:
             wanted = codes.encode(self._marked.fine_map, asked, pose.rotation)
             distances, found = faiss.knn_hamming(wanted, self._codes, self._neighbours)
