@@ -40,11 +40,12 @@ class Tracker:
         self._radius = span(self._cell) * _SIDE / 2
         samples = self._samples(marked.fine_map, marked.itself)
         self._detail = _detail(samples)
-        down, across = (each[1:-1, 1:-1].ravel() for each in np.gradient(samples, *self._cell[::-1]))
+        down, across = np.array(np.gradient(samples, *self._cell[::-1]))[:, 1:-1, 1:-1].reshape(2, -1)
         slopes = np.array([across, down]) * self._cell[:, None] * _WEIGHTS
         slide = _SLIDE * self._cell * np.linalg.eigh(slopes @ slopes.T)[1][:, 0]
         slid = (marked.itself._replace(centre=marked.centre + way) for way in (slide, -slide))
-        self._chance = max(_CHANCE, *(self._detail @ _detail(self._samples(marked.fine_map, each)) for each in slid))
+        luck = max(float(self._detail @ _detail(self._samples(marked.fine_map, each))) for each in slid)
+        self._chance = max(_CHANCE, luck)
         x, y = _X * self._cell[0], _Y * self._cell[1]
         moves = [across * x + down * y, down * x - across * y, across * self._radius, down * self._radius]
         terms = np.column_stack([samples[1:-1, 1:-1].ravel(), *moves]) * _WEIGHTS[:, None]
