@@ -1,4 +1,4 @@
-"""Tests share one real Neo4j.
+"""The tests of a process share one real Neo4j.
 
 By default it is a local server in a temporary folder. CBIR_TEST_NEO4J names another: `docker` for a container, or the
 folder or URI of one that is empty.
@@ -8,11 +8,24 @@ import os
 from pathlib import Path
 
 import pytest
+from threadpoolctl import threadpool_limits
 
 import cbir
 from benchmarks.data import SHARED
 from tests import phantoms
 from tests.database import empty, wipe
+
+
+def pytest_xdist_auto_num_workers(config):
+    """Two processes share the files, each with a server of its own. One file, or a named server, needs only one."""
+    return 0 if os.environ.get("CBIR_TEST_NEO4J") or any(".py" in each for each in config.args) else 2
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_thread():
+    """Products of small matrices only lose by more threads, and by far when other tests want the cores."""
+    with threadpool_limits(1, "blas"):
+        yield
 
 
 @pytest.fixture(scope="session")
