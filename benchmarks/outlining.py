@@ -1,6 +1,6 @@
 """The outliner on arrays alone: Dice, time, confidence, bias of size, "not here" and carrying.
 
-python -m benchmarks.outlining [SET...] [--examples N] [--others] [--carry]
+python -m benchmarks.outlining [SET...] [--examples N] [--others] [--alone] [--carry]
 """
 
 import argparse
@@ -46,10 +46,19 @@ def others(name: str) -> Iterator[Scan]:
             yield from (scan(other, row["path"]) for row in protocol.spread(rows, count))
 
 
-def outline(name: str, log: dict[str, list], refuse: bool, examples: list[str], targets: list[str]) -> Iterator[dict]:
+def unlabelled(name: str, examples: list[str]) -> list[Scan]:
+    """The rest of a set of pictures in no order, as `segment` takes them from an archive."""
+    paths = [row["path"] for row in protocol.read(DATA / name, "labels.csv") if row["path"] not in examples]
+    return [scan(name, paths[n]) for n in np.random.default_rng(5).permutation(len(paths))[:100]]
+
+
+def outline(
+    name: str, log: dict[str, list], refuse: bool, alone: bool, examples: list[str], targets: list[str]
+) -> Iterator[dict]:
     scans, masks = [scan(name, path) for path in examples], [truth(name, path) for path in examples]
+    rest = [] if alone or name in VOLUMES else unlabelled(name, examples)
     start = time.process_time()
-    outliner = learn(scans, masks)
+    outliner = learn(scans, masks, rest)
     log["learning"].append(time.process_time() - start)
     log["megabytes"].append(len(pickle.dumps(outliner)) / 1e6)
     if refuse:
@@ -66,9 +75,9 @@ def outline(name: str, log: dict[str, list], refuse: bool, examples: list[str], 
         yield {key: (soft.T if name in VOLUMES else soft) > 0.5 for key, (soft, _) in found.items()}
 
 
-def report(name: str, examples: int | None, refuse: bool) -> None:
+def report(name: str, examples: int | None, refuse: bool, alone: bool) -> None:
     log: dict[str, list] = defaultdict(list)
-    scores = protocol.score_outlines(DATA / name, partial(outline, name, log, refuse), examples)
+    scores = protocol.score_outlines(DATA / name, partial(outline, name, log, refuse, alone), examples)
     real, expected, error = np.array(log["outlines"]).T
     doubted = expected <= np.quantile(expected, 0.2)
     print(name, *(f"{key} {value:.3f}" for key, value in scores.items()))
@@ -102,11 +111,12 @@ def main() -> None:
     parser.add_argument("sets", nargs="*", default=PICTURES + VOLUMES)
     parser.add_argument("--examples", type=int, help="5 pictures or 3 volumes by default")
     parser.add_argument("--others", action="store_true", help="also outline images of other kinds")
+    parser.add_argument("--alone", action="store_true", help="learn from no picture but the examples")
     parser.add_argument("--carry", action="store_true", help="carry each structure's middle slice instead")
     arguments = parser.parse_args()
     for name in arguments.sets:
         if not arguments.carry:
-            report(name, arguments.examples, arguments.others)
+            report(name, arguments.examples, arguments.others, arguments.alone)
         elif name in VOLUMES:
             report_carrying(name)
 

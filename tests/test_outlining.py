@@ -5,6 +5,8 @@ import pytest
 from scipy import ndimage
 
 from cbir.outlining import Guide, Scan, carry, kernels, learn
+from cbir.outlining.examples import Example
+from cbir.outlining.grafting import grafted
 from cbir.outlining.grids import Field, Grid, affine_of, blur, depth, dice, turn
 from tests.training import brief_training  # noqa: F401
 
@@ -96,6 +98,25 @@ def test_one_example_is_enough_and_learning_is_repeatable():
     soft = first.outline(target)["whole"].soft
     assert dice(soft > 0.5, real["whole"]) > 0.9
     assert np.array_equal(soft, pickle.loads(pickle.dumps(second)).outline(target)["whole"].soft)
+
+
+def test_sure_outlines_of_the_right_kind_join_the_examples():
+    scan, masks = body(0)
+    stranger, rest = Scan(noise(np.random.default_rng(0), (128, 128), 4)), [body(seed) for seed in (20, 21)]
+    outliner = learn([scan], [{"whole": masks["whole"]}], [stranger, organ(0)[0], *(each for each, _ in rest)])
+    assert len(outliner._groups[0]._atlas.members) == 1 + len(rest)
+    assert outliner.outline(stranger) == {}
+    for target, real in rest[0], body(22):
+        assert scores(outliner, target, {"whole": real["whole"]})["whole"] > 0.9
+
+
+def test_grafted_lesions_lie_under_their_outlines():
+    examples = [Example(scan, {"lesion": masks["lesion"]}) for scan, masks in map(body, range(2))]
+    for host, graft in zip(examples, grafted(examples, ["lesion"], 1), strict=False):
+        grid = host.layout.grid
+        added = graft.masks_on(grid, ["lesion"]) - host.masks_on(grid, ["lesion"]) > 0.5
+        assert added.sum() * grid.step.prod() > host.sizes["lesion"]
+        assert dice(graft.grey.on(grid) - host.grey.on(grid) > 0.2, added) > 0.7
 
 
 def test_scattered_spots_are_found_wherever_they_lie():

@@ -105,7 +105,9 @@ class Atlas:
         frame = self.frame
         looks, middle = frame.looks(grey, pose), frame.grids[MIDDLE]
         members = [member for n, member in enumerate(self.members) if n != without]
-        mean = self.mean if without is None else mean_of(self.straight[:without] + self.straight[without + 1 :])
+        mean = self.mean
+        if without is not None and self.straight:
+            mean = mean_of(self.straight[:without] + self.straight[without + 1 :])
         members.sort(key=lambda member: -likeness(looks[COARSE], member.look(COARSE), frame.weights[COARSE]))
         voters, heard = [mean], np.zeros(len(frame.names), int)
         for member in members:

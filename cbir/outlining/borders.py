@@ -11,7 +11,7 @@ from cbir.outlining.atlas import Vote
 from cbir.outlining.cues import BROAD, DEPTH, DETAIL, OTHERS, SHARP, SOFT, TEXTURE, TONE, Cues, Pattern, waves
 from cbir.outlining.examples import Example, scale_of
 from cbir.outlining.frames import FINE, Frame
-from cbir.outlining.grids import Field, Pyramid, apply, blur, bounds, depth, dice, window
+from cbir.outlining.grids import Field, Pyramid, affine_of, apply, blur, bounds, depth, dice, logistic, turn, window
 from cbir.outlining.kernels import Floats, Ints, Map
 from cbir.outlining.network import Network
 
@@ -41,9 +41,11 @@ _SURE = 6.0  # The greatest log-odds.
 _POLISH = 0.7  # The cells over which they are smoothed.
 _VARIANTS = {True: 100, False: 30}
 _ROWS, _STEPS = 300_000, 4500
-_WOBBLE = 3.5  # The most cells by which a training outline is bent out of shape, on average.
+_WOBBLE = 5.0  # The most cells by which a training outline is bent out of shape, on average.
 _VOTED = 0.5  # The share of training outlines that come from the other examples.
 _NEAR_MISS = 0.45  # An outline with a lower Dice is of something else, and teaches nothing about borders.
+_MISPLACED, _FAR_MISS = 0.4, 0.6  # Outlines in wrong places, for each right one, and the Dice under which they count.
+_GLANCE = 500  # The points of a structure by which a placement is judged.
 
 
 class Patch(Cues):
@@ -56,7 +58,7 @@ class Patch(Cues):
         self._to_frame = np.linalg.inv(pose) @ self.grid.affine / frame.side
 
     def along(self, rough: Map, n: int, count: int = 0) -> tuple[Ints, Map]:
-        """The points near the border of structure `n` (in training, `count` of them), and the network's inputs."""
+        """The points near the border of structure `n` (all, or about `count`), and the network's inputs."""
         mask, maps, random = rough[n] > 0.5 * rough[n].max(), self.maps, self.random
         band = max(_BAND, 1.2 * self.step[0] * (len(mask) > 1))
         first, last = bounds(mask)
@@ -74,6 +76,8 @@ class Patch(Cues):
         if random is not None:
             chosen = random.choice(chosen if len(chosen) else deep.size, 4 * count)
             chosen = np.sort(chosen[random.random(len(chosen)) < np.exp(np.abs(deep.ravel()[chosen]) / -6)][:count])
+        elif count:
+            chosen = chosen[:: len(chosen) // count + 1]
         normals = self.uphill(blur(deep, np.array([1, 2, 2]) / self.step), chosen)
         points = np.stack(np.unravel_index(chosen, deep.shape), 1) + start
         rows = self.read(points, normals, level, contrast, 10 + len(rough))
@@ -95,30 +99,44 @@ def _tone_odds(grey: Map, inside: NDArray[np.bool_], around: NDArray[np.bool_]) 
 
 
 class Borders:
-    """Learns from each example, with the others' `votes` on it, and with its own outlines bent out of shape."""
+    """Learns from each example, with the others' `votes` on it, and with its own outlines bent out of shape.
 
-    def __init__(self, frame: Frame, examples: Sequence[Example], votes: Sequence[Vote]) -> None:
+    It also learns to tell these from the same outlines in wrong places: at random, and at each example's `decoys`.
+    """
+
+    def __init__(
+        self, frame: Frame, examples: Sequence[Example], votes: Sequence[Vote], decoys: Sequence[Sequence[Floats]]
+    ) -> None:
         random, inputs, wanted = np.random.default_rng(0), [], []
         variants = -(-_VARIANTS[frame.flat] // len(examples))
         count = _ROWS // (variants * sum(name in e.masks for e in examples for name in frame.names)) + 1
-        for example, pose, vote in zip_longest(examples, frame.poses, votes):
-            grid = frame.grids[FINE].moved(pose)
-            own = example.masks_on(grid, frame.names)
-            for _ in range(variants):
-                patch = Patch(frame, example.grey, pose, random)
-                guess, wobble = own, random.uniform(0.2, 1) * _WOBBLE
-                if vote is not None and random.random() < _VOTED:
-                    guess = vote.shares if random.random() < 0.5 else vote.each[random.integers(len(vote.each))].masks()
-                    guess = np.stack([a if dice(a, b) > _NEAR_MISS else b for a, b in zip(guess, own, strict=True)])
-                    wobble /= 2
-                shifts = waves(patch.grid, frame.side * random.uniform(0.1, 0.5), 3, random)
-                shifts *= (wobble * patch.grid.live / patch.step).astype(np.float32)[:, None, None, None]
-                rough, truth = Field(guess, grid).on(patch.grid, shifts), example.masks_on(patch.grid, frame.names)
-                for n in np.flatnonzero(own.any((1, 2, 3)) & rough.any((1, 2, 3))).tolist():
-                    points, rows = patch.along(rough, n, count)
-                    inputs.append(rows)
-                    wanted.append(truth[n][tuple(points.T)])
-        self._network = Network(np.concatenate(inputs), np.concatenate(wanted)[:, None], _STEPS, random)
+        for example, pose, vote, wrong in zip_longest(examples, frame.poses, votes, decoys):
+            own = example.masks_on(frame.grids[FINE].moved(pose), frame.names)
+            drawn = np.flatnonzero(own.any((1, 2, 3)))
+            for placed in [True] * variants + [False] * round(_MISPLACED * variants):
+                where = pose if placed else _astray(frame, example, pose, wrong or (), random)
+                patch = Patch(frame, example.grey, where, random)
+                rough = _roughened(frame, patch, where, own, vote, random)
+                truth = example.masks_on(patch.grid, frame.names)
+                for n in drawn[rough[drawn].any((1, 2, 3))].tolist():
+                    if placed or dice(rough[n], truth[n]) < _FAR_MISS:
+                        points, rows = patch.along(rough, n, count if placed else count * 2 // 3 + 1)
+                        inside = truth[n][tuple(points.T)] if placed else np.full(len(rows), np.nan)
+                        inputs.append(rows)
+                        wanted.append(np.c_[inside, np.full(len(rows), placed)].astype(np.float32))
+        self._network = Network(np.concatenate(inputs), np.concatenate(wanted), _STEPS, random)
+
+    def belief(self, patch: Patch, rough: Map) -> tuple[float, float]:
+        """Its doubt about the borders near rough outlines, and the chance that they are rightly placed.
+
+        A few points of a few structures tell.
+        """
+        there = np.flatnonzero(rough.max((1, 2, 3)) > 0.5).tolist()
+        rows = [patch.along(rough, n, _GLANCE)[1] for n in there[:: len(there) // 4 + 1]]
+        if not sum(map(len, rows)):
+            return 1, 0
+        inside, placed = logistic(self._network(np.concatenate(rows))).T
+        return float(np.mean(4 * inside * (1 - inside))), float(placed.mean())
 
     def odds(self, patch: Patch, rough: Map) -> Map:
         """The log-odds of each structure at each point of a patch."""
@@ -129,3 +147,26 @@ class Borders:
             if len(points):
                 odds[n][tuple(points.T)] = self._network(rows)[:, 0].clip(-_SURE, _SURE)
         return blur(odds, _POLISH / patch.step)
+
+
+def _roughened(frame: Frame, patch: Patch, pose: Floats, own: Map, vote: Vote | None, random: Generator) -> Map:
+    """An example's `own` outlines or the others' vote on it, bent out of shape."""
+    guess, wobble = own, random.uniform(0.2, 1) * _WOBBLE
+    if vote is not None and random.random() < _VOTED:
+        guess = vote.shares if random.random() < 0.5 else vote.each[random.integers(len(vote.each))].masks()
+        guess = np.stack([a if dice(a, b) > _NEAR_MISS else b for a, b in zip(guess, own, strict=True)])
+        wobble /= 2
+    shifts = waves(patch.grid, frame.side * random.uniform(0.1, 0.5), 3, random)
+    shifts *= (wobble * patch.grid.live / patch.step).astype(np.float32)[:, None, None, None]
+    return Field(guess, frame.grids[FINE].moved(pose)).on(patch.grid, shifts)
+
+
+def _astray(frame: Frame, example: Example, pose: Floats, decoys: Sequence[Floats], random: Generator) -> Floats:
+    """One of the decoys, or a pose of another size and angle that is some way from the right one."""
+    if decoys and random.random() < 0.6:
+        return decoys[random.integers(len(decoys))]
+    size = np.exp(random.normal(0, 0.4)) ** np.array([0, 1, 1])
+    wrong = pose @ affine_of(turn(random.normal(0, 0.7)) * size, random.normal(0, 0.4 * frame.side, 3) * (0, 1, 1))
+    limit = 0.7 * example.layout.grid.corners().max(0)
+    wrong[1:3, 3] = wrong[1:3, 3].clip(-limit[1:], limit[1:])
+    return wrong

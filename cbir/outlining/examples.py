@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from cbir.outlining.bending import describe, likeness
 from cbir.outlining.grids import Field, Grid, Layout, Pyramid, Scan, affine_of, apply, bounds, dice, turn, window
 from cbir.outlining.kernels import Floats, Map
+from cbir.outlining.kinds import Kind
 
 _POINTS = 2000
 _MARGIN = 6
@@ -21,6 +22,7 @@ class Example:
     def __init__(self, scan: Scan, masks: Mapping[str, NDArray]) -> None:
         self.layout = Layout(scan)
         self.grey = self.layout.grey(scan)
+        self.kind = Kind.of(self.grey)
         self.masks: dict[str, Pyramid] = {}
         self.points: dict[str, Floats] = {}
         self.sizes: dict[str, float] = {}
@@ -85,9 +87,9 @@ def between(angles: Floats | float, others: Floats) -> Floats:
     return np.abs(np.angle(np.exp(1j * np.subtract.outer(angles, others))))
 
 
-def centred(poses: Sequence[Floats]) -> list[Floats]:
-    """The same poses, from a frame that has their mean size and proportions, and their most usual angle."""
-    angles = np.array([angle_of(pose) for pose in poses])
+def centred(poses: Sequence[Floats], leading: int | None = None) -> list[Floats]:
+    """The same poses, from a frame that has their mean size and proportions, and the `leading` ones' usual angle."""
+    angles = np.array([angle_of(pose) for pose in poses[:leading]])
     usual = angles[between(angles, angles).sum(1).argmin()]
     stretch = _power(np.mean([_power(pose[:3, :3].T @ pose[:3, :3], 0.25) for pose in poses], 0), -2)
     return [pose @ affine_of(stretch @ turn(-usual)) for pose in poses]

@@ -56,13 +56,13 @@ class Frame:
         self.weights = [near.on(grid) for grid in self.grids]
 
     @classmethod
-    def around(cls, examples: Sequence[Example], names: Sequence[str]) -> "Frame":
-        """The first example must outline every name, and each other example some."""
+    def around(cls, examples: Sequence[Example], names: Sequence[str], leading: int | None = None) -> "Frame":
+        """The first example must outline every name, and each other example some. The `leading` ones set its angle."""
         first, pose = examples[0], affine_of(np.eye(3), examples[0].moments(names)[0])
         own = cls([first], names, [pose])
         grid, weight = own.grids[COARSE].moved(pose), own.weights[COARSE]
         others = [first.onto(other, names, grid, weight) @ pose for other in examples[1:]]
-        return cls(examples, names, centred([pose, *others])) if others else own
+        return cls(examples, names, centred([pose, *others], leading)) if others else own
 
     def roaming(self, examples: Sequence[Example]) -> dict[str, float]:
         """How far each structure strays within the frame from one example to the next, in its own radii."""

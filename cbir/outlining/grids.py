@@ -1,7 +1,8 @@
 """Scans, the grids that they are resampled on, and filters. A picture is handled as a volume of one slice."""
 
+import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -183,19 +184,24 @@ def window(start: NDArray, end: NDArray) -> tuple[slice, ...]:
 def _slid(values: Map, axis: int, taps: NDArray, least: bool) -> Map:
     axis += values.ndim - 3
     lines = np.ascontiguousarray(values, np.float32).reshape(
-        -1, values.shape[axis], int(np.prod(values.shape[axis + 1 :]))
+        -1, values.shape[axis], math.prod(values.shape[axis + 1 :])
     )
-    return kernels.slide(lines, taps.astype(np.float32), least).reshape(values.shape)
+    return kernels.slide(lines, np.asarray(taps, np.float32), least).reshape(values.shape)
 
 
 def blur(values: NDArray, sigma: ArrayLike) -> Map:
     """A Gaussian filter over the last three axes. `sigma` is in cells."""
     for axis, width in enumerate((np.full(3, sigma, float)).tolist()):
         if width > 0.3 and values.shape[axis - 3] > 1:
-            reach = int(2.5 * width + 0.5)
-            taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)
-            values = _slid(values, axis, taps / taps.sum(), False)
+            values = _slid(values, axis, _bell(width), False)
     return values.astype(np.float32, copy=False)
+
+
+@lru_cache(256)
+def _bell(width: float) -> Map:
+    reach = int(2.5 * width + 0.5)
+    taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)
+    return (taps / taps.sum()).astype(np.float32)
 
 
 def depth(mask: NDArray[np.bool_], step: Floats, reach: float) -> Map:

@@ -11,35 +11,39 @@ from scipy.special import expit
 
 from cbir.outlining.kinds import Kind
 
-_LEAST = {True: -0.3, False: -2.5}  # Volumes correlate less than pictures do, by chance as well as by right.
+_LEAST = {True: 0.0, False: -2.0}  # Volumes correlate less than pictures do, by chance as well as by right.
 _LEEWAY = 3.0  # How far a scan may fall below what the examples make of each other.
 _SHARES, _MOST_MERITS = (0.1, 0.25), (0.45, 0.58)  # Something small matches well in any kind of scan.
+_USUAL_LUCK, _PLAIN = 0.5, 1.3  # So does a plain shape, and it shows that by matching elsewhere in its own examples.
 _RESIZED, _USUAL_SIZES = 8.0, 0.4  # The cost of each factor of e in a volume's sides, beyond the usual.
-_ENOUGH = 5
-_CROWD = 0.8  # Among more examples, one is like any scan by chance. For each factor of e in their number.
-_LONE = 5.4  # What one example lacks in likeness to any scan, beside enough of them.
+_BARELY = 1.0  # The log-odds that a scan which is only just admitted is of the right kind.
 
 
 class Gate:
-    """`merit` is that of the examples on each other, and `share` the structures' side over the scan's."""
+    """`merit` is that of the examples on each other, and `luck` their best fit in a wrong place.
 
-    def __init__(self, kinds: Sequence[Kind], merit: float, share: float, flat: bool) -> None:
-        self._kinds, self._most = kinds, float(np.interp(share, _SHARES, _MOST_MERITS))
-        merit = min(merit, self._most)
-        self._least = _LEAST[flat] - _LONE * max(len(kinds) ** -2 - _ENOUGH**-2, 0)
-        self._least += _CROWD * max(np.log(len(kinds) / _ENOUGH), 0)
+    `share` is the structures' side over the scan's.
+    """
+
+    def __init__(self, kinds: Sequence[Kind], merit: float, share: float, luck: float, flat: bool) -> None:
+        self.kinds, self._most = list(kinds), float(np.interp(share, _SHARES, _MOST_MERITS))
+        self._least, self._discount = _LEAST[flat], _PLAIN * max(luck - _USUAL_LUCK, 0)
         if len(kinds) > 2:
-            own = [_likeness(kind, [*kinds[:n], *kinds[n + 1 :]], merit) for n, kind in enumerate(kinds)]
+            own = [self._likeness(kind, [*kinds[:n], *kinds[n + 1 :]], merit, merit) for n, kind in enumerate(kinds)]
             self._least = min(self._least, float(np.median(own)) - _LEEWAY)
 
-    def admits(self, kind: Kind, merit: float = 1) -> bool:
-        return _likeness(kind, self._kinds, min(merit, self._most)) > self._least
+    def chance(self, kind: Kind, merit: float = 1, agreement: float = 1) -> float:
+        """That a scan is of the examples' kind, or 0 if it is refused. What is not known yet is taken at its best."""
+        margin = self._likeness(kind, self.kinds, merit, agreement) - self._least
+        return float(expit(margin + _BARELY)) if margin > 0 else 0
 
-
-def _likeness(kind: Kind, others: Sequence[Kind], merit: float) -> float:
-    patterns, tones, layout, size = np.min([kind.distances(other) for other in others], 0)
-    odds = 19.0 * merit - 5.0 * np.log(patterns + 1e-3) - 0.76 * np.log(tones + 0.02) - 4.3 * layout - 14.3
-    return odds - _RESIZED * max(size - _USUAL_SIZES, 0)
+    def _likeness(self, kind: Kind, others: Sequence[Kind], merit: float, agreement: float) -> float:
+        """Among more examples, one is like any scan by chance."""
+        patterns, tones, layout, size = np.min([kind.distances(other) for other in others], 0)
+        merit, agreement = (min(fit - self._discount, self._most) for fit in (merit, agreement))
+        odds = 18.5 * merit + 21.6 * agreement - np.log(len(others)) - 16.7
+        odds -= 3.9 * np.log(patterns + 1e-3) + 0.5 * np.log(tones + 0.02) + 8.85 * layout
+        return odds - _RESIZED * max(size - _USUAL_SIZES, 0)
 
 
 class Signs(NamedTuple):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from numpy.typing import NDArray
 
+from cbir.outlining.adopting import adopt
 from cbir.outlining.examples import Example
 from cbir.outlining.frames import Frame
 from cbir.outlining.grids import Layout, Scan
@@ -14,6 +15,7 @@ from cbir.outlining.kinds import Kind
 from cbir.threads import one_thread
 
 _ROAMING = 1.1  # A structure that strays by more of its own radii is looked for apart from the others.
+_ANYWHERE = 0.5  # Look-alikes of a looser structure are outlined as surely as it is, so they would join the examples.
 
 
 class Outline(NamedTuple):
@@ -43,19 +45,25 @@ class Outliner:
         return outlines
 
 
-def learn(scans: Sequence[Scan], masks: Sequence[Mapping[str, NDArray]]) -> Outliner:
+def learn(scans: Sequence[Scan], masks: Sequence[Mapping[str, NDArray]], unlabelled: Sequence[Scan] = ()) -> Outliner:
     """Learn from one dict of masks for each scan, on its grid, as booleans or shares from 0 to 1.
 
     An empty mask declares that a structure is absent, and a missing name says nothing. Give the best examples first.
-    The same examples always give the same outliner.
+    `unlabelled` are pictures that nobody has outlined, of any kind. The first few that are of the examples' kind are
+    outlined, and the surest of them join the examples. The same arguments always give the same outliner.
     """
     with one_thread():
         examples = [Example(scan, drawn) for scan, drawn in zip(scans, masks, strict=True)]
         kinds = ([example for example in examples if example.layout.flat == flat] for flat in (True, False))
-        return Outliner([group for alike in kinds for group in _groups(alike)])
+        lessons, groups = [lesson for alike in kinds for lesson in _lessons(alike)], []
+        for members, frame, without in lessons:
+            groups.append(group := learn_group(members, frame, without))
+            if isinstance(group, Shaped) and group.flat and frame.loose < _ANYWHERE:
+                adopt(group, members, without, unlabelled, 1 / len(lessons))
+        return Outliner(groups)
 
 
-def _groups(examples: Sequence[Example]) -> Iterator[Shaped | Scattered]:
+def _lessons(examples: Sequence[Example]) -> Iterator[tuple[list[Example], Frame, list[Example]]]:
     """Each group has the names of the example that outlines most, less those that roam."""
     left = {name for example in examples for name in example.masks}
     while left:
@@ -70,5 +78,5 @@ def _groups(examples: Sequence[Example]) -> Iterator[Shaped | Scattered]:
                 break
             names = [name for name in names if name not in roaming]
         without = [example for example in examples if example not in members and example.absent & set(names)]
-        yield learn_group(members, frame, without)
+        yield members, frame, without
         left -= set(names)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import ndimage
+from scipy import fft, ndimage
 
 from cbir.outlining.atlas import Atlas
 from cbir.outlining.bending import describe, likeness, straightened
@@ -18,14 +18,21 @@ _ANGLES = np.radians([0, -15, 15, -30, 30, -50, 50, -70, 70, -90, 90, -112, 112,
 _SCALE_STEP = 0.17
 _MOST_CELLS = {True: 4_500, False: 40_000}
 _LARGEST = 8  # Times those cells.
-_TRIED, _JUDGED, _BLOBS = 9, 4, 2  # How many poses come from sliding, are judged closely, and come from the spotter.
+_TRIED, _JUDGED, _BLOBS = 10, 6, 2  # How many poses come from sliding, are judged closely, and come from the spotter.
+_RIVAL, _SAME = (
+    0.17,
+    0.08,
+)  # A pose is a rival if its merit is this near the best, and it lies this far from the others.
+_ELSEWHERE = 0.7  # In sides of the frame.
 _ADJUSTING = ((COARSE, 4, 1.0),)
 _JUDGING = ((MIDDLE, 4, 0.3),)
-_ROAM, _GROW, _TILT = 0.1, 0.22, 0.4  # The least spread of place (as a share of the scan), log size and angle.
+_ROAM, _GROW, _TILT = 0.1, 0.25, 0.4  # The least spread of place (as a share of the scan), log size and angle.
 # Beside a correlation, what it costs for a pose to be moved, turned and scaled: in sliding, and in judging.
 _SLID, _JUDGED_COSTS = (0.065, 0.04, 0.08), (0.11, 0.02, 0.02)
 _SHRUNK, _SQUASHED, _CONTRAST = 0.075, 0.2, 0.35  # A small part of a scan is smooth, so it fits anything too well.
-_SPOTTED, _ROUGH = 0.14, 0.25
+_GLARING = 0.25  # Strong edges draw the match to themselves, so more contrast costs more than less does.
+_SPOTTED = 0.14
+_MANY = (5, 20)  # Between these numbers of examples, their places come to count twice as much.
 _LOOSE = 0.9  # What lies anywhere has no surroundings of its own to match, so the spotter counts for more.
 
 
@@ -34,6 +41,7 @@ class Placement(NamedTuple):
     """From the frame to the scan."""
     merit: float
     """The scan's correlation with the examples' bent mean, less what is implausible about the pose."""
+    bend: Field
 
 
 class Placer:
@@ -62,50 +70,73 @@ class Placer:
             look = np.mean([describe(e.grey.on(back.moved(p)), self._window) for e, p in pairs], 0)
             weight = Field(frame.weights[SCANNING], grid).on(back)
             templates.append(look * weight / np.sqrt((weight * look**2).sum() * weight.sum() + 1e-9))
-        self._templates = np.ascontiguousarray(np.transpose(templates, (2, 3, 4, 1, 0)))
+        self._templates = np.ascontiguousarray(np.transpose(templates, (2, 3, 1, 4, 0)))
 
     def can_search(self, grey: Pyramid) -> bool:
         """Not if a volume is many times as large as the examples."""
         cells = np.maximum(grey.grid.step * grey.grid.shape / self._window.step, 1).prod()
         return bool(cells <= _LARGEST * _MOST_CELLS[self._atlas.frame.flat])
 
-    def place(self, grey: Pyramid, spots: Field) -> Placement:
-        """Adjust the likely poses, and take the one that fits best when bent. `spots` are the structures' chances."""
-        atlas, frame, rough = self._atlas, self._atlas.frame, []
-        for pose in [*self._slide(grey), *self._blobs(spots)]:
+    def place(self, grey: Pyramid, spots: Field) -> list[Placement]:
+        """The poses that fit about as well as the best, which is first. `spots` are the structures' chances."""
+        atlas, rough = self._atlas, []
+        for pose in [*self.slide(grey), *self._blobs(spots)]:
             pose, fit = adjust(atlas, grey, pose)
-            rough.append(Placement(pose, fit + self._plausibility(grey, spots, pose)))
-        judged, own = [], atlas.mean.look(MIDDLE)
-        for first in sorted(rough, key=lambda placement: -placement.merit)[:_JUDGED]:
-            pose, coarse = adjust(atlas, grey, first.pose)
-            look = frame.look(grey, pose, MIDDLE)
-            bend = frame.bend({MIDDLE: look}, {MIDDLE: own}, _JUDGING)
-            fit = likeness(look, frame.bent(own, MIDDLE, bend), frame.weights[MIDDLE] ** 2)
-            merit = fit + _ROUGH * (coarse - fit) + self._plausibility(grey, spots, pose)
-            judged.append(Placement(pose, merit))
-        return max(judged, key=lambda placement: placement.merit)
+            rough.append((fit + self._plausibility(grey, spots, pose), pose))
+        rough.sort(key=lambda pair: -pair[0])
+        firsts: list[Floats] = []
+        for merit, pose in rough:
+            if merit > rough[0][0] - _RIVAL and all(self._gap(pose, other) > _SAME for other in firsts):
+                firsts.append(pose)
+        judged = sorted((self._judge(grey, spots, pose) for pose in firsts[:_JUDGED]), key=lambda each: -each.merit)
+        return [each for each in judged if each.merit > judged[0].merit - _RIVAL]
+
+    def luck(self, grey: Pyramid, right: Floats) -> float:
+        """How well the mean fits an example at best, far from the right pose."""
+        return max((self._fit(grey, pose).merit for pose in self.slide(grey, right[:3, 3])[:3]), default=0)
+
+    def _judge(self, grey: Pyramid, spots: Field, pose: Floats) -> Placement:
+        pose, fit, bend = self._fit(grey, pose)
+        return Placement(pose, fit + self._plausibility(grey, spots, pose), bend)
+
+    def _fit(self, grey: Pyramid, pose: Floats) -> Placement:
+        frame, own = self._atlas.frame, self._atlas.mean.look(MIDDLE)
+        pose = adjust(self._atlas, grey, pose)[0]
+        look = frame.look(grey, pose, MIDDLE)
+        bend = frame.bend({MIDDLE: look}, {MIDDLE: own}, _JUDGING)
+        fit = likeness(look, frame.bent(own, MIDDLE, bend), frame.weights[MIDDLE] ** 2)
+        return Placement(pose, fit, bend)
+
+    def _gap(self, pose: Floats, other: Floats) -> float:
+        """How far apart two poses put the frame's corners, in its own sides."""
+        frame = self._atlas.frame
+        corners = frame.grids[COARSE].corners()
+        return float(np.linalg.norm(apply(np.linalg.inv(other) @ pose, corners) - corners, axis=1).mean() / frame.side)
 
     def _surprise(self, place: Floats, angle: Floats | float, scale: float, costs: Sequence[float]) -> Floats:
         """What a pose costs for being unlike the examples'. Heavy tails let a good match win anywhere."""
         moved = np.log1p(np.square((place - self._centre) / self._spread).sum(-1) / 3)
+        moved *= np.interp(len(self._angles), _MANY, (1, 2))
         turned = np.log1p((between(angle, self._angles).min(-1) / _TILT) ** 2)
         scaled = np.log1p((np.log(scale) / self._scale_spread) ** 2 / 2)
-        return np.add.outer(np.float32(costs[0] * moved + costs[2] * scaled), np.float32(costs[1] * turned))
+        return np.add.outer(np.float32(costs[1] * turned), np.float32(costs[0] * moved + costs[2] * scaled))
 
     def _contrast_of(self, values: Map) -> float:
-        return float(np.log(np.cov(values.ravel(), aweights=self._atlas.frame.weights[COARSE].ravel()) + 1e-5) / 2)
+        shares = self._atlas.frame.weights[COARSE] / self._atlas.frame.weights[COARSE].sum()
+        return float(np.log(np.vdot(shares, np.square(values - np.vdot(shares, values))) + 1e-5) / 2)
 
     def _plausibility(self, grey: Pyramid, spots: Field, pose: Floats) -> float:
         frame = self._atlas.frame
         grid, weight = frame.grids[COARSE].moved(pose), frame.weights[COARSE]
         both = np.stack([spots.on(grid), self._masks])
+        filled = np.vdot(both[0], self._masks) / (self._masks.sum() + 1e-9)
         both -= (both * weight).sum((2, 3, 4), keepdims=True) / weight.sum()
-        contrast = min((self._contrast_of(grey.on(grid)) - self._contrast) ** 2, 1)
+        stronger = np.clip(self._contrast_of(grey.on(grid)) - self._contrast, -1, 1)
+        contrast = stronger**2 + _GLARING * stronger
         surprise = self._surprise(pose[:3, 3], angle_of(pose), scale_of(pose), _JUDGED_COSTS)
         long, short = np.log(np.linalg.svd(pose[1:3, 1:3], compute_uv=False) + 1e-9)
         surprise += _SQUASHED * (long - short) - _SHRUNK * min((long + short) / 2, 0)
         spotted = likeness(both[0], both[1], weight)
-        filled = np.average(spots.on(grid), weights=self._masks + 1e-9)
         lesion = _LOOSE * (spotted + filled - 1) + 0.7 * _CONTRAST * contrast
         return float(_SPOTTED * spotted - _CONTRAST * contrast - surprise + frame.loose * lesion)
 
@@ -114,8 +145,8 @@ class Placer:
         thick = self._atlas.frame.flat or self._window.step[0] > 1.2 * self._window.step[1]
         return np.array([1 if thick else scale, scale, scale])
 
-    def _slide(self, grey: Pyramid) -> list[Floats]:
-        """The poses that correlate best and differ from each other."""
+    def slide(self, grey: Pyramid, shunned: Floats | None = None) -> list[Floats]:
+        """The poses that correlate best and differ from each other, and lie far from any `shunned` place."""
         corners, frame, found = grey.grid.corners(), self._atlas.frame, []
         count = int(min(3 * self._scale_spread, 1.1) / _SCALE_STEP) if frame.flat else 2
         for scale in np.exp(_SCALE_STEP * np.arange(-count, count + 1)):
@@ -123,9 +154,12 @@ class Placer:
             places = grid.points()
             scores = _correlate(describe(grey.on(grid), grid), self._templates)
             scores -= self._surprise(places, _ANGLES, scale, _SLID)
-            best = np.argsort(-scores.max(1))[:24]
-            turns = _ANGLES[scores[best].argmax(1)]
-            found.append(np.c_[scores[best].max(1), places[best], turns, np.full(len(best), scale)])
+            tops = scores.max(0)
+            best = np.argsort(-tops)
+            if shunned is not None:
+                best = best[np.linalg.norm((places[best] - shunned)[:, 1:], axis=1) > _ELSEWHERE * frame.side]
+            best = best[:24]
+            found.append(np.c_[tops[best], places[best], _ANGLES[scores[:, best].argmax(0)], np.full(len(best), scale)])
         left = np.concatenate(found)
         poses: list[Floats] = []
         while len(left) and len(poses) < _TRIED:
@@ -162,14 +196,17 @@ def adjust(atlas: Atlas, grey: Pyramid, pose: Floats) -> tuple[Floats, float]:
 
 
 def _correlate(look: Map, templates: Map) -> Map:
-    """(place, template), for templates (slice, row, column, channel, template) centred on each cell."""
-    sizes, shape = templates.shape[:3], look.shape[1:]
-    padded = np.pad(np.moveaxis(look, 0, -1), [*((size // 2, (size - 1) // 2) for size in sizes), (0, 0)])
-    rows = np.ascontiguousarray(sliding_window_view(padded, sizes[2], 2).swapaxes(3, 4))
-    rows = rows.reshape(len(rows), -1, sizes[2] * len(look))
-    scores = np.zeros((shape[0], shape[1] * shape[2], templates.shape[-1]), np.float32)
-    for z, y in np.ndindex(sizes[:2]):
-        scores += rows[z : z + shape[0], y * shape[2] : (y + shape[1]) * shape[2]] @ templates[z, y].reshape(
-            -1, scores.shape[2]
-        )
-    return scores.reshape(-1, scores.shape[2])
+    """(template, place), for templates (slice, row, channel, column, template) centred on each cell.
+
+    Along the rows it goes by Fourier transform, which leaves a small product of matrices for each frequency.
+    """
+    (channels, depth, height, width), (slices, rows, _, columns, count) = look.shape, templates.shape
+    length = fft.next_fast_len(width + columns // 2, real=True)
+    phases = np.outer(np.arange(length // 2 + 1), np.arange(columns) - columns // 2) * (2 * np.pi / length)
+    flat = np.moveaxis(templates, 3, 0).reshape(columns, -1)
+    spectra = (np.exp(1j * phases).astype(np.complex64) @ flat).reshape(len(phases), slices, -1, count)
+    waves = np.pad(fft.rfft(look, length).transpose(3, 1, 2, 0), [(0, 0), (slices // 2,) * 2, (rows // 2,) * 2, (0, 0)])
+    near = np.ascontiguousarray(sliding_window_view(waves, rows, 2).swapaxes(3, 4))
+    near = near.reshape(len(phases), -1, rows * channels)
+    sums = sum(near[:, z * height : (z + depth) * height] @ spectra[:, z] for z in range(slices))
+    return fft.irfft(np.transpose(sums), length)[..., :width].reshape(count, -1)

@@ -11,22 +11,24 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from more_itertools import chunked
+from scipy import ndimage
 
 from cbir import workers
 from cbir.errors import InputError
 from cbir.store import filters, structure_lists, structures
 from cbir.store.store import Store
 from cbir.store.structures import Change
-from cbir.structures import anatomy, drafts, examples, pixels
+from cbir.structures import anatomy, drafts, examples, owners, pixels
 from cbir.structures.drafts import Draft
 from cbir.structures.examples import Group
 from cbir.structures.masks import Mask
 from cbir.structures.pixels import Pixels
 
 if TYPE_CHECKING:
-    from cbir.outlining import Outliner
+    from cbir.outlining import Outliner, Scan
 
 _IN_A_JOB = {"Image": 8, "Volume": 1}
+_NEIGHBOURS, _SAMPLED = 500, 100
 _WEIGHT = 48
 """A job's memory, with its outliner, in the pictures by which workers limit how many jobs are under way."""
 
@@ -74,8 +76,8 @@ class _Round:
         self.store, self.group = store, group
         self.keys = {name: group.key(name) for name in group.shown if names is None or name in names}
         outlined = [owner for shown in group.shown.values() for owner, entry in shown.items() if entry.present]
-        slices = group.kind == "Image" and structure_lists.any_slice(store, outlined)
-        targets = structure_lists.targets(store, group.kind, where, slices)
+        self._slices = group.kind == "Image" and structure_lists.any_slice(store, outlined)
+        targets = structure_lists.targets(store, group.kind, where, self._slices)
         settled = structures.settled(store.connection, group.kind, self.keys)
         self.unchanged = sum(len(settled.get(owner, ())) for owner in targets)
         self.due = [owner for owner in targets if len(settled.get(owner, ())) < len(self.keys)]
@@ -84,10 +86,23 @@ class _Round:
         from cbir.outlining import learn
 
         shown = drafts.retrying(partial(self.group.load, self.store))
-        return learn([example.scan for example in shown], [example.masks for example in shown])
+        unlabelled = drafts.retrying(self._unlabelled) if self.group.kind == "Image" else []
+        return learn([example.scan for example in shown], [example.masks for example in shown], unlabelled)
 
-    def tasks(self, owners: Sequence[str]) -> list[_Task]:
-        found = drafts.drafts(self.store, self.group.kind, owners)
+    def _unlabelled(self) -> list["Scan"]:
+        """A sample of the pictures that were added about when the examples were, and so may well be of their kind.
+
+        It depends neither on `where` nor on what has been found, so a run that goes on learns what the first did.
+        """
+        ids = np.array(structure_lists.targets(self.store, "Image", None, self._slices))
+        shown = np.isin(ids, self.group.owners)
+        apart = ndimage.distance_transform_cdt(~shown)
+        near = ids[~shown][np.argsort(apart[~shown], kind="stable")[:_NEIGHBOURS]]
+        stored = owners.with_ids(self.store, "Image", sorted(near.tolist())[:_SAMPLED])
+        return [source.scan() for source in pixels.fetch(self.store, stored)]
+
+    def tasks(self, ids: Sequence[str]) -> list[_Task]:
+        found = drafts.drafts(self.store, self.group.kind, ids)
         sources = pixels.fetch(self.store, [stored for stored, _ in found])
         return [_Task(draft, source, self._stale(draft)) for (_, draft), source in zip(found, sources, strict=True)]
 
