@@ -10,9 +10,10 @@ from cbir.outlining.grids import Grid, Scan, affine_of, blur, turn
 from cbir.outlining.kernels import Map
 
 _COUNT = {True: 20, False: 4}
+_MOST_CELLS = {True: 160_000, False: 1_200_000}
 _COPIES = 4  # In each scan, where there is room.
 _CANDIDATES = 6  # Of so many places, the one is taken whose grey is most like that around the original.
-_SIZES = 0.25
+_SIZES = 0.25  # The spread of log size.
 
 
 def grafted(examples: Sequence[Example], names: Sequence[str], step: float) -> list[Example]:
@@ -24,7 +25,9 @@ def grafted(examples: Sequence[Example], names: Sequence[str], step: float) -> l
 def _graft(host: Example, donors: Sequence[Example], names: Sequence[str], step: float, random: Generator) -> Example:
     own = host.layout.grid
     corners = own.corners()
-    grid = Grid.over(corners.min(0), corners.max(0), np.maximum(own.step, (0, step, step)), host.layout.flat)
+    while (own.step * own.shape / np.maximum(own.step, step * own.live)).prod() > _MOST_CELLS[host.layout.flat]:
+        step *= 1.1
+    grid = Grid.over(corners.min(0), corners.max(0), np.maximum(own.step, step * own.live), host.layout.flat)
     grey, masks = host.grey.on(grid)[0], host.masks_on(grid, names)
     smooth = blur(grey, (0, 4, 4)).ravel()
     for donor in (donors[n] for n in random.integers(len(donors), size=_COPIES)):

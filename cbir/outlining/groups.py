@@ -1,6 +1,7 @@
 """Structures that are learned and outlined together: those that keep a shape, and those that lie scattered."""
 
 from collections.abc import Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -51,16 +52,20 @@ def learn_group(examples: Sequence[Example], frame: Frame, without: Sequence[Exa
     habits, usual = Habits(atlas.members), float(np.mean(scores or [_UNTRIED]))
     if usual < _SHAPELESS and habits.parts.min() > 1:
         return Scattered(examples, frame.names, without)
-    group = Shaped(examples, atlas, votes, habits, without)
-    group.heed([example for example in (*without, *examples) if example.absent & set(frame.names)], usual)
-    return group
+    return Shaped(examples, atlas, votes, habits, without, usual)
 
 
 class Shaped:
     """Placed, bent, voted on and then corrected at the border."""
 
     def __init__(
-        self, examples: Sequence[Example], atlas: Atlas, votes: list[Vote], habits: Habits, without: Sequence[Example]
+        self,
+        examples: Sequence[Example],
+        atlas: Atlas,
+        votes: list[Vote],
+        habits: Habits,
+        without: Sequence[Example],
+        usual: float,
     ) -> None:
         frame, weight = atlas.frame, atlas.frame.weights[MIDDLE][0] ** 2
         self.names, self.flat, self._habits = frame.names, frame.flat, habits
@@ -69,11 +74,12 @@ class Shaped:
         share = max(frame.side / np.sqrt((own.step * own.shape)[1:].prod()), _ANY_SHARE * frame.loose)
         self._learn_places(examples, atlas, without)
         decoys = [self._placer.slide(example.grey) for example in examples[: _MOST_LEFT_OUT[self.flat]]]
-        luck = np.mean([self._placer.luck(e.grey, pose) for e, pose in zip(examples[:3], frame.poses, strict=False)])
+        luck = fmean(self._placer.luck(e.grey, pose) for e, pose in zip(examples[:3], frame.poses, strict=False))
         self._gate = Gate([example.kind for example in examples], merit, share, luck, self.flat)
         self._borders = Borders(frame, examples, votes, decoys)
-        self._floors: dict[str, float] = {}
         self._adopted: dict[bytes, int] = {}
+        self._usual = usual
+        self._heed([*without, *examples])
 
     def _learn_places(self, examples: Sequence[Example], atlas: Atlas, without: Sequence[Example]) -> None:
         frame = atlas.frame
@@ -90,9 +96,12 @@ class Shaped:
         self._learn_places(examples, Atlas(examples, Frame.around(examples, self.names, len(drawn))), without)
         self._adopted = {example.kind.patterns.tobytes(): n for n, example in enumerate(found, len(drawn))}
         self._gate.kinds += [example.kind for example in found]
+        self._heed([*without, *drawn])
 
-    def heed(self, lacking: Sequence[Example], usual: float) -> None:
-        """Where a structure may be absent, ask for a confidence between that of false outlines and the `usual` Dice."""
+    def _heed(self, examples: Sequence[Example]) -> None:
+        """Where a structure may be absent, ask for a confidence between that of false outlines and the usual Dice."""
+        lacking, usual = [example for example in examples if example.absent & set(self.names)], self._usual
+        self._floors: dict[str, float] = {}
         false: dict[str, float] = {}
         for example in lacking[: _MOST_LEFT_OUT[self.flat] // 2]:
             for name, _, confidence in self.outline(example.grey, example.kind):

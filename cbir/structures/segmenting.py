@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 _IN_A_JOB = {"Image": 8, "Volume": 1}
 _NEIGHBOURS, _SAMPLED = 500, 100
+"""Of so many pictures around the examples, so many are offered to the outliner to learn from."""
 _WEIGHT = 48
 """A job's memory, with its outliner, in the pictures by which workers limit how many jobs are under way."""
 
