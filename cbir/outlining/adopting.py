@@ -7,9 +7,10 @@ import numpy as np
 
 from cbir.outlining.examples import Example
 from cbir.outlining.grids import Scan
-from cbir.outlining.groups import MOST_MEMBERS, Shaped
+from cbir.outlining.groups import Shaped
 
 _TRIED, _KEPT = 24, 16
+_ENOUGH = 15  # So many drawn examples gain nothing by it.
 _SURE, _BEHIND = 0.6, 0.2  # The least confidence that is kept, and how far it may be under the best.
 
 
@@ -17,7 +18,7 @@ def adopt(
     group: Shaped, drawn: Sequence[Example], without: Sequence[Example], unlabelled: Iterable[Scan], effort: float
 ) -> None:
     """`effort` is this group's share of the time."""
-    if (room := min(round(effort * _KEPT), MOST_MEMBERS[group.flat] - len(drawn))) > 0:
+    if len(drawn) < _ENOUGH and (room := round(effort * _KEPT)):
         tried = sorted(islice(_outlined(group, unlabelled), round(effort * _TRIED)), key=lambda pair: -pair[0])
         if found := [each for confidence, each in tried[:room] if confidence > max(_SURE, tried[0][0] - _BEHIND)]:
             group.adopt(drawn, found, without)

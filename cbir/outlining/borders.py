@@ -164,7 +164,7 @@ def _roughened(frame: Frame, patch: Patch, pose: Floats, own: Map, vote: Vote | 
 def _astray(frame: Frame, example: Example, pose: Floats, decoys: Sequence[Floats], random: Generator) -> Floats:
     """One of the decoys, or a pose of another size and angle that is some way from the right one."""
     if decoys and random.random() < 0.6:
-        return decoys[random.integers(len(decoys))]
+        return decoys[int(random.integers(len(decoys)))]
     size = np.exp(random.normal(0, 0.4)) ** np.array([0, 1, 1])
     wrong = pose @ affine_of(turn(random.normal(0, 0.7)) * size, random.normal(0, 0.4 * frame.side, 3) * (0, 1, 1))
     limit = 0.7 * example.layout.grid.corners().max(0)

@@ -18,7 +18,7 @@ from cbir.outlining.placing import Placement, Placer
 from cbir.outlining.shaping import Habits
 from cbir.outlining.spotting import Spotter
 
-MOST_MEMBERS = {True: 32, False: 12}
+_MOST_MEMBERS = {True: 32, False: 12}
 _MOST_LEFT_OUT = {True: 12, False: 5}
 _VOTE = 0.4  # The weight of the vote's log-odds beside the network's.
 _GENEROUS = 0.5  # Doubt is spread more thinly outside a structure than inside, so even odds would leave it small.
@@ -40,7 +40,7 @@ class Found(NamedTuple):
 
 def learn_group(examples: Sequence[Example], frame: Frame, without: Sequence[Example]) -> "Shaped | Scattered":
     """`without` are scans in which some of the frame's structures are declared absent, and none is outlined."""
-    atlas = Atlas(examples[: MOST_MEMBERS[frame.flat]], frame)
+    atlas = Atlas(examples[: _MOST_MEMBERS[frame.flat]], frame)
     count = min(len(examples), _MOST_LEFT_OUT[frame.flat]) if len(examples) > 1 else 0
     votes = [atlas.vote(examples[n].grey, frame.poses[n], n) for n in range(count)]
     scores = [
