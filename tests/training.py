@@ -2,7 +2,7 @@
 
 import pytest
 
-from cbir.outlining import borders, spotting
+from cbir.outlining import adopting, borders, grafting, spotting
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -12,4 +12,6 @@ def brief_training():
             patch.setattr(module, "_VARIANTS", {True: 18, False: 6})
             patch.setattr(module, "_ROWS", 20_000)
             patch.setattr(module, "_STEPS", 400)
+        patch.setattr(adopting, "_TRIED", 2)
+        patch.setattr(grafting, "_COUNT", {True: 5, False: 2})
         yield
