@@ -24,7 +24,7 @@ import cbir
 from benchmarks.data import DATA
 from cbir import images, workers
 from cbir.database import process
-from cbir.store import writing
+from cbir.store.pictures import writing
 
 RADIOGRAPHS = sorted((DATA / "radiographs/images").glob("*"))
 _DISTINCT = 300

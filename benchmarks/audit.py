@@ -172,7 +172,7 @@ def measure_labels(random: Random) -> None:
         given[wrong] = [random.choice(truth[truth != label]) for label in given[wrong]]
         labels = [[label] for label in given.tolist()]
         tested, votes = (
-            suspects.Votes.of(*index.others(vectors[some], 10, [(families[some], families[~bare])]), labels)
+            suspects.LabelVotes.of(*index.others(vectors[some], 10, [(families[some], families[~bare])]), labels)
             for some in (~bare, bare)
         )
         doubted = [n for n, *_, lead in suspects.contradicted(tested, labels) if lead >= 0.3]

@@ -16,7 +16,8 @@ import psutil
 import cbir
 from benchmarks import interfaces, variations
 from benchmarks.scale import disk, timed
-from cbir.store import arrays, graph, regions
+from cbir.store import arrays, graph
+from cbir.store.pictures import regions
 
 _BATCH = 5000
 _CREATE = """

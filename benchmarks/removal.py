@@ -19,7 +19,8 @@ from benchmarks.data import SHARED
 from cbir import analysis, images
 from cbir.database import process
 from cbir.database.folder import Folder
-from cbir.store import graph, regions
+from cbir.store import graph
+from cbir.store.pictures import regions
 from tests import database, phantoms
 
 ORIGINALS = 20

@@ -19,8 +19,11 @@ from cbir import upkeep, workers
 from cbir.database.local import IDLE_SECONDS, Address
 from cbir.database.location import Location, locate
 from cbir.settings import Settings
-from cbir.store import graph, links, queries, reading, versions
+from cbir.store import graph
+from cbir.store.pictures import links, reading
+from cbir.store.querying import queries
 from cbir.store.store import Store
+from cbir.store.upgrading import versions
 
 File = str | os.PathLike[str]
 
@@ -282,7 +285,7 @@ class Archive:
         Example:
             >>> shapes = [volume.shape for volume in archive.volumes(where={"modality": "CT"})]
         """
-        from cbir.store import volumes
+        from cbir.store.stacks import volumes
 
         return volumes.volumes(self._store, where)
 
@@ -295,7 +298,7 @@ class Archive:
         Example:
             >>> same = [archive.volume(volume.id) for volume in archive.volumes()]
         """
-        from cbir.store import volumes
+        from cbir.store.stacks import volumes
 
         return volumes.require(self._store, volume_id)
 
@@ -330,7 +333,7 @@ class Archive:
             >>> "age" in archive.keys()
             True
         """
-        from cbir.store import filters
+        from cbir.store.querying import filters
 
         return filters.known_keys(self._store)
 
@@ -669,7 +672,7 @@ class Archive:
         Example:
             >>> names = [concept.name for concept in archive.concepts()]
         """
-        from cbir.store import concepts
+        from cbir.store.anatomy import concepts
 
         return concepts.concepts(self._store.connection)
 
@@ -949,7 +952,7 @@ class Archive:
             >>> archive.remove(patient="MRN-0001", dry_run=True)
             2
         """
-        from cbir.store import removal
+        from cbir.store.removing import removal
 
         ids = removal.choose(self._store, image_id, path, patient, left)
         if not dry_run:

@@ -38,7 +38,7 @@ def backup(location: Location, file: str | os.PathLike[str], *, overwrite: bool 
     Example:
         >>> cbir.backup("teaching-file", "monday.zip")
     """
-    from cbir.store import removal
+    from cbir.store.removing import removal
 
     folder = local_folder(location, "be backed up")
     removal.finish_before_backup(folder)

@@ -5,8 +5,10 @@ from concurrent.futures import Executor
 from typing import TYPE_CHECKING
 
 from cbir.errors import ArchiveError
-from cbir.store import graph, structures, versions
+from cbir.store import graph
+from cbir.store.anatomy import structures
 from cbir.store.store import Store
+from cbir.store.upgrading import versions
 
 if TYPE_CHECKING:
     from cbir.ingest.upgrading import Upgrade
@@ -40,7 +42,7 @@ def follow_query(store: Store) -> None:
     """A user's own write may have deleted slices of a volume, or even the Archive node."""
     with contextlib.suppress(ArchiveError):
         if graph.state(store.connection).has_traces:
-            from cbir.store import volume_building
+            from cbir.store.stacks import volume_building
 
             volume_building.build(store)
         remeasure(store)
@@ -55,7 +57,7 @@ def remeasure(store: Store) -> None:
 
 
 def _erase(store: Store) -> None:
-    from cbir.store import removal
+    from cbir.store.removing import removal
 
     removal.finish(store)
 

@@ -1,16 +1,28 @@
 """Looking at the whole of the shared database."""
 
 import contextlib
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from more_itertools import chunked
 
-from cbir.store import removal
+from cbir.store import graph
+from cbir.store.removing import deletion
+from cbir.store.stacks import volume_building
+
+
+def discard(store, ids):
+    """Take images out of the graph, and leave their bytes in the folder."""
+    for batch in chunked(ids, deletion.BATCH):
+        graph.write(store.connection, partial(deletion.delete, ids=batch))
+    volume_building.build(store)
+    return len(ids)
 
 
 def empty(archive, keep=()):
     """Take out all images but those with the ids in `keep`, without the restart that `Archive.remove` costs."""
-    removal.discard(archive._store, [image.id for image in archive.images() if image.id not in keep])
+    discard(archive._store, [image.id for image in archive.images() if image.id not in keep])
     archive._store.connection.rows("MATCH (a:Archive) REMOVE a.unerased")
 
 

@@ -17,8 +17,10 @@ from cbir.evaluation import suspects
 from cbir.evaluation.results import Suspect
 from cbir.methods.whole import thumbnails
 from cbir.search.cohort import Cohort, Item
-from cbir.store import annotation, filters, reading, structure_filters
-from cbir.store.filters import Where
+from cbir.store.anatomy import structure_filters
+from cbir.store.pictures import annotation, reading
+from cbir.store.querying import filters
+from cbir.store.querying.filters import Where
 from cbir.store.store import Store
 from cbir.threads import one_thread
 
@@ -134,7 +136,7 @@ def _labels(cohort: Cohort) -> tuple[list[Suspect], list[Suggestion]]:
     if not bare:
         return doubted, []
     labels = [suspects.labels_of(stored[item.row]) for item in labelled]
-    votes = suspects.Votes.of(*cohort.nearest(bare, labelled, _NEIGHBOURS, kin=True), labels)
+    votes = suspects.LabelVotes.of(*cohort.nearest(bare, labelled, _NEIGHBOURS, kin=True), labels)
     names, confidences = suggestions.suggest(votes, tested, labels)
     order = np.argsort(-confidences, kind="stable").tolist()
     return doubted, [

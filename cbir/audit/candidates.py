@@ -41,7 +41,7 @@ class Placed:
         return Placed(*(each[which] for each in vars(self).values()))
 
 
-class Candidates:
+class CopyCandidates:
     """Images that share a code in `series`, other than 0, are never paired."""
 
     def __init__(self, signatures: Vectors, thumbnails: Thumbnails, series: Codes, executor: Executor) -> None:

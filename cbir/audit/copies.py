@@ -13,7 +13,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from scipy.sparse import coo_array, csgraph
 
 from cbir.audit import verifying
-from cbir.audit.candidates import Candidates, Placed
+from cbir.audit.candidates import CopyCandidates, Placed
 from cbir.methods.whole.thumbnails import Thumbnails
 from cbir.search.neighbours import Codes, Vectors
 
@@ -79,7 +79,7 @@ def groups(pictures: Pictures) -> list[NDArray[np.intp]]:
 
 def _matches(pictures: Pictures, distinct: NDArray[np.intp], executor: Executor) -> list[Match]:
     volumes = pictures.volumes
-    candidates = Candidates(pictures.signatures, pictures.thumbnails, pictures.series, executor)
+    candidates = CopyCandidates(pictures.signatures, pictures.thumbnails, pictures.series, executor)
     slices = defaultdict(list)
     for place in distinct.tolist():
         slices[volumes[place]].append(place)

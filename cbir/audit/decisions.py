@@ -6,7 +6,7 @@ from typing import Any
 from cbir.audit.findings import Copies, DuplicateGroup, Outlier, SplitPatient, Suggestion
 from cbir.errors import InputError
 from cbir.evaluation.results import Suspect
-from cbir.store import annotation
+from cbir.store.pictures import annotation
 from cbir.store.store import Store
 
 Finding = DuplicateGroup | Copies | SplitPatient | Outlier | Suspect | Suggestion | str

@@ -11,8 +11,9 @@ from cbir.audit import copies
 from cbir.audit.findings import Copies, DuplicateGroup
 from cbir.methods.whole import thumbnails
 from cbir.search.cohort import Cohort
-from cbir.store import filters, reading
-from cbir.store.filters import Where
+from cbir.store.pictures import reading
+from cbir.store.querying import filters
+from cbir.store.querying.filters import Where
 from cbir.store.store import Store
 
 _PAGE = 5000

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cbir.evaluation.results import Identified
-from cbir.store.reading import Image
+from cbir.store.pictures.reading import Image
 
 
 @dataclass(frozen=True)

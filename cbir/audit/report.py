@@ -19,7 +19,7 @@ from cbir.audit.findings import Copies, Map
 from cbir.audit.result import Audit, kind
 from cbir.export.regions import PATH_LIKE, drafted
 from cbir.methods.whole import thumbnails
-from cbir.store import annotation, reading
+from cbir.store.pictures import annotation, reading
 from cbir.store.store import Store
 
 _START = '<!doctype html>\n<html lang="en" data-report="cbir audit">\n'

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from cbir.evaluation.suspects import Votes, leading, matrix
+from cbir.evaluation.suspects import LabelVotes, leading, matrix
 
 _FEWEST = 5
 """The least number of right votes, and of wrong ones, from which a confidence is learned."""
 
 
-def suggest(votes: Votes, tested: Votes, labels: Sequence[list[str]]) -> tuple[list[str], NDArray[np.float64]]:
+def suggest(
+    votes: LabelVotes, tested: LabelVotes, labels: Sequence[list[str]]
+) -> tuple[list[str], NDArray[np.float64]]:
     """Each query's leading label and its confidence. `tested` are the votes on images whose `labels` are known."""
     from sklearn.linear_model import LogisticRegression
 

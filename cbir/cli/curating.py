@@ -171,8 +171,8 @@ def browser(location: str | None, launch: bool, as_json: bool) -> None:
     """Open the Neo4j Browser on the archive, logged in, with the cookbook as its guide."""
     import webbrowser
 
-    from cbir.store import guide
-    from cbir.store.browser import entrance
+    from cbir.store.querying import guide
+    from cbir.store.querying.browser import entrance
 
     with options.opened(location) as archive:
         address, folder = archive.address, archive.folder

@@ -30,7 +30,7 @@ def cypher(
 ) -> None:
     """Run a Cypher query, read-only by default. A query of - is read from standard input."""
     from cbir.export.spreadsheet import write_csv
-    from cbir.store.queries import plain
+    from cbir.store.querying.queries import plain
 
     if as_csv and as_json:
         raise click.UsageError("Choose --csv or --json.")

@@ -12,7 +12,7 @@ from cbir.printing import table, text
 
 def jsonable(value: Any) -> Any:
     """Results by their Python names."""
-    from cbir.store.queries import plain
+    from cbir.store.querying.queries import plain
 
     if hasattr(value, "to_dict"):
         value = value.to_dict()

@@ -17,7 +17,7 @@ from cbir.evaluation.results import RECALLS, Evaluation, RegionEvaluation, Score
 from cbir.methods import registry
 from cbir.search.cohort import Cohort, Item
 from cbir.search.options import Options
-from cbir.store.filters import Where
+from cbir.store.querying.filters import Where
 from cbir.store.store import Store
 
 __all__ = ["Evaluation", "RegionEvaluation", "evaluate"]

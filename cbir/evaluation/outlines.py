@@ -6,19 +6,19 @@ from dataclasses import dataclass
 
 from cbir.errors import InputError
 from cbir.labels import keys
-from cbir.labels.candidates import Candidates
+from cbir.labels.candidates import TableCandidates
 from cbir.labels.join import frame_of
 from cbir.labels.table import Row, Table, read_table
 from cbir.methods.contract import Box
 from cbir.search import grid, marks
 from cbir.search.cohort import Cohort
-from cbir.store.reading import Image
+from cbir.store.pictures.reading import Image
 
 _SIDES = ("left", "top", "right", "bottom")
 
 
 @dataclass(frozen=True)
-class Outline:
+class OutlinedBox:
     line: int
     image: Image
     label: str
@@ -27,7 +27,7 @@ class Outline:
     """In the file's own pixels."""
 
 
-def read(cohort: Cohort, file: str | os.PathLike[str]) -> tuple[list[Outline], list[int]]:
+def read(cohort: Cohort, file: str | os.PathLike[str]) -> tuple[list[OutlinedBox], list[int]]:
     """The outlines in the table's order, and the lines that name no single image of the cohort."""
     table = read_table(file)
     if "label" not in table.columns or not ({*_SIDES} <= {*table.columns} or "mask" in table.columns):
@@ -42,7 +42,7 @@ def read(cohort: Cohort, file: str | os.PathLike[str]) -> tuple[list[Outline], l
 
 def _images(cohort: Cohort, table: Table) -> dict[int, Image]:
     """By line, for the rows that name exactly one."""
-    candidates = Candidates.stored(cohort.store)
+    candidates = TableCandidates.stored(cohort.store)
     try:
         match = keys.find(table, candidates)
     except keys.NoMatch:
@@ -57,11 +57,11 @@ def _images(cohort: Cohort, table: Table) -> dict[int, Image]:
     return named
 
 
-def _outline(table: Table, row: Row, image: Image) -> Outline:
+def _outline(table: Table, row: Row, image: Image) -> OutlinedBox:
     try:
         if not row.cells["label"]:
             raise InputError("the label is empty")
-        return Outline(row.line, image, row.cells["label"], row.cells.get("group") or None, _box(table, row, image))
+        return OutlinedBox(row.line, image, row.cells["label"], row.cells.get("group") or None, _box(table, row, image))
     except InputError as error:
         raise InputError(f"{table.path.name}: line {row.line}: {error}") from None
 

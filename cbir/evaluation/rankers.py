@@ -11,7 +11,7 @@ from cbir.methods import registry
 from cbir.methods.contract import Example, Pool, Ranking
 from cbir.methods.whole import thumbnails
 from cbir.search.cohort import Cohort, Item
-from cbir.search.pool import ArchivePool, VolumePool, catalogue
+from cbir.search.pool import ArchivePool, ArchiveVolumePool, catalogue
 from cbir.search.stored import Stored
 from cbir.search.volumes import StoredVolume
 
@@ -130,5 +130,5 @@ class _Pictures(ArchivePool):
         return [self.known[key] for key in keys]
 
 
-class _Volumes(_Pictures, VolumePool):
+class _Volumes(_Pictures, ArchiveVolumePool):
     pass

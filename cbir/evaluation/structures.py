@@ -11,7 +11,7 @@ from cbir import workers
 from cbir.errors import InputError
 from cbir.store.store import Store
 from cbir.structures import anatomy, drafts, examples
-from cbir.structures.examples import Example, Group
+from cbir.structures.examples import DrawnExample, Group
 
 if TYPE_CHECKING:
     from cbir.outlining import Scan
@@ -91,7 +91,7 @@ def evaluate(store: Store, names: str | Sequence[str] | None, progress: bool | w
     return StructureEvaluation(outlines, sorted(shown - {each.name for each in outlines}))
 
 
-def _folds(group: Group, loaded: list[Example], wanted: Sequence[str] | None) -> Iterator[_Fold]:
+def _folds(group: Group, loaded: list[DrawnExample], wanted: Sequence[str] | None) -> Iterator[_Fold]:
     """A patient's examples are left out together. Only what was wholly drawn is scored."""
     patients = defaultdict(list)
     for example in loaded:

@@ -22,7 +22,7 @@ def labels_of(value: Any) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Votes:
+class LabelVotes:
     """A row for each query, and a column for each of `names`."""
 
     names: list[str]
@@ -33,7 +33,7 @@ class Votes:
     """The cosine of the nearest."""
 
     @classmethod
-    def of(cls, places: NDArray[np.intp], cosines: NDArray[np.float32], labels: Sequence[list[str]]) -> "Votes":
+    def of(cls, places: NDArray[np.intp], cosines: NDArray[np.float32], labels: Sequence[list[str]]) -> "LabelVotes":
         """From each query's neighbours, as places in `labels`."""
         names = sorted({name for each in labels for name in each})
         query, column = np.nonzero(places >= 0)
@@ -58,7 +58,7 @@ def leading(shares: csr_array) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
     return np.ravel(shares.argmax(axis=1)), shares.max(axis=1).toarray().ravel()
 
 
-def contradicted(votes: Votes, labels: Sequence[list[str]]) -> list[tuple[int, str, int, int, float]]:
+def contradicted(votes: LabelVotes, labels: Sequence[list[str]]) -> list[tuple[int, str, int, int, float]]:
     """The worst first: a query, the label that leads instead, the counts for it and for its own, and the lead."""
     own = matrix(labels, votes.names)
     rivals, against = leading(votes.shares - votes.shares * own)
@@ -71,11 +71,11 @@ def contradicted(votes: Votes, labels: Sequence[list[str]]) -> list[tuple[int, s
     ]
 
 
-def among_labelled(cohort: Cohort, labelled: Sequence[Item], k: int) -> tuple[Votes, list[Suspect]]:
+def among_labelled(cohort: Cohort, labelled: Sequence[Item], k: int) -> tuple[LabelVotes, list[Suspect]]:
     """The votes of each one's `k` nearest of other patients, and those whose labels they contradict."""
     stored = cohort.values("label")
     labels = [labels_of(stored[item.row]) for item in labelled]
-    votes = Votes.of(*cohort.nearest(labelled, labelled, k), labels)
+    votes = LabelVotes.of(*cohort.nearest(labelled, labelled, k), labels)
     found = [
         Suspect(*named(cohort, labelled[n]), "|".join(labels[n]), suggested, against, agreeing, confidence)
         for n, suggested, against, agreeing, confidence in contradicted(votes, labels)

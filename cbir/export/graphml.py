@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TextIO
 from xml.sax.saxutils import escape, quoteattr
 
-from cbir.store.exporting import Edge
-from cbir.store.queries import plain
+from cbir.store.pictures.exporting import Edge
+from cbir.store.querying.queries import plain
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _HEAD = """<?xml version="1.0" encoding="UTF-8"?>

@@ -9,9 +9,9 @@ from PIL import Image
 
 from cbir.search import grid, regions
 from cbir.search.stored import Stored
-from cbir.store import reading
+from cbir.store.pictures import reading
+from cbir.store.stacks.volumes import Volume
 from cbir.store.store import Store
-from cbir.store.volumes import Volume
 
 COLUMNS = ("id", "image", "file", "first", "last")
 _LPS_TO_RAS = np.diag([-1, -1, 1, 1])

@@ -11,10 +11,12 @@ from typing import Any
 from cbir.errors import InputError
 from cbir.export import graphml, masks
 from cbir.export.spreadsheet import write_csv
-from cbir.store import exporting, reading, schema, volumes
-from cbir.store.exporting import Selection
-from cbir.store.filters import Where
-from cbir.store.queries import plain
+from cbir.store import schema
+from cbir.store.pictures import exporting, reading
+from cbir.store.pictures.exporting import ExportBatch
+from cbir.store.querying.filters import Where
+from cbir.store.querying.queries import plain
+from cbir.store.stacks import volumes
 from cbir.store.store import Store
 
 FORMATS = ("graphml", "csv", "masks")
@@ -42,7 +44,7 @@ def export(
         raise InputError(f"Give the format as graphml, csv or masks, or end {target.name} in .graphml or .csv.")
     one_file = format == "graphml" or format == suffix == "csv"
     solids = volumes.volumes(store, where)
-    chosen = Selection(sorted(reading.rows_where(store, where)), [volume.id for volume in solids])
+    chosen = ExportBatch(sorted(reading.rows_where(store, where)), [volume.id for volume in solids])
     with drafted(target, one_file, overwrite) as draft:
         if format == "graphml":
             _write_graphml(store, chosen, paths, draft / target.name)
@@ -82,7 +84,7 @@ def drafted(target: Path, one_file: bool, overwrite: bool) -> Iterator[Path]:
         raise InputError(f"Cannot write {target}: {error.strerror}.") from error
 
 
-def _types(store: Store, label: str, chosen: Selection, paths: bool) -> dict[str, set[str]]:
+def _types(store: Store, label: str, chosen: ExportBatch, paths: bool) -> dict[str, set[str]]:
     """The properties to export, the id first, each with its Cypher types."""
     types = {"id": {"STRING"}} | exporting.property_types(store, label, chosen)
     kept = sorted(types)
@@ -92,7 +94,7 @@ def _types(store: Store, label: str, chosen: Selection, paths: bool) -> dict[str
     return {key: types[key] for key in (*_FIRST, *kept) if key in kept}
 
 
-def _write_graphml(store: Store, chosen: Selection, paths: bool, file: Path) -> None:
+def _write_graphml(store: Store, chosen: ExportBatch, paths: bool, file: Path) -> None:
     types = {label: _types(store, label, chosen, paths) for label in ("Image", "Volume", "Region")}
     nodes = (
         (label, dict(zip(keys, values, strict=True)))
@@ -103,7 +105,7 @@ def _write_graphml(store: Store, chosen: Selection, paths: bool, file: Path) -> 
         graphml.write(output, types.values(), nodes, exporting.edges(store, chosen))
 
 
-def _write_nodes(store: Store, label: str, chosen: Selection, paths: bool, file: Path) -> None:
+def _write_nodes(store: Store, label: str, chosen: ExportBatch, paths: bool, file: Path) -> None:
     types = _types(store, label, chosen, paths)
     values = exporting.nodes(store, label, chosen, list(types))
     # Only what an analyst has stored, such as a date, needs converting.

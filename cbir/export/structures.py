@@ -14,7 +14,9 @@ from cbir.errors import InputError
 from cbir.export.regions import PATH_LIKE, drafted
 from cbir.export.spreadsheet import write_csv
 from cbir.images import masks
-from cbir.store import concepts, reading, volumes
+from cbir.store.anatomy import concepts
+from cbir.store.pictures import reading
+from cbir.store.stacks import volumes
 from cbir.store.store import Store
 from cbir.structures import anatomy, listing, mask_files, owners
 from cbir.structures.listing import Structure

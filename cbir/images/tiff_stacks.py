@@ -13,7 +13,7 @@ from cbir.images.header import MILLIMETRES, Spacing, plausible
 
 
 @dataclass(frozen=True)
-class Stack:
+class TiffStack:
     sizes: dict[str, int]
     """The number of slices (Z), channels (C) and time points (T), the fastest first."""
     spacing: Spacing | None = None
@@ -43,7 +43,7 @@ class Stack:
         )
 
 
-def describe_stack(tiff: Any, planes: int) -> Stack:
+def describe_stack(tiff: Any, planes: int) -> TiffStack:
     """Planes are slices, unless a description that fits them says otherwise."""
     with suppress(Exception):  # A damaged description costs only what it would have told.
         if imagej := tiff.imagej_metadata:
@@ -52,7 +52,7 @@ def describe_stack(tiff: Any, planes: int) -> Stack:
             }
             unit = MILLIMETRES.get(imagej.get("unit", ""))
             step = abs(float(imagej.get("spacing", 0))) * (unit or 0)
-            return Stack(_fitting(sizes, planes), step=step if 0 < step < math.inf else None, unit=unit)
+            return TiffStack(_fitting(sizes, planes), step=step if 0 < step < math.inf else None, unit=unit)
         if tiff.pages.first.is_ome:
             images = ElementTree.fromstring(tiff.pages.first.description).findall("{*}Image/{*}Pixels")
             pixels = images[0].attrib
@@ -61,8 +61,8 @@ def describe_stack(tiff: Any, planes: int) -> Stack:
                 sizes["C"] = max(1, sizes["C"] // tiff.pages.first.samplesperpixel)
             lengths = [[_length(image.attrib, axis) for axis in "XYZ"] for image in images]
             across, down, step = lengths[0] if planes == 1 or lengths.count(lengths[0]) == len(lengths) else (0, 0, 0)
-            return Stack(_fitting(sizes, planes), plausible(across, down), step if 0 < step < math.inf else None)
-    return Stack({"Z": planes})
+            return TiffStack(_fitting(sizes, planes), plausible(across, down), step if 0 < step < math.inf else None)
+    return TiffStack({"Z": planes})
 
 
 def _fitting(sizes: dict[str, int], planes: int) -> dict[str, int]:

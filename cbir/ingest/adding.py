@@ -21,12 +21,15 @@ from cbir.ingest.planning import Plan, Planner
 from cbir.ingest.report import Progress, Report
 from cbir.ingest.selection import Again, Selection
 from cbir.ingest.task import CRASHED, Job, Result, analyse_frames, load
-from cbir.ingest.walk import Found, Skipped
+from cbir.ingest.walk import FoundFile, Skipped
 from cbir.methods import registry
 from cbir.methods.declarations import Kept
-from cbir.store import files, graph, slices, versions, volume_building, writing
-from cbir.store.cache import Stale
+from cbir.store import graph
+from cbir.store.caching.cache import Stale
+from cbir.store.pictures import files, writing
+from cbir.store.stacks import slices, volume_building
 from cbir.store.store import Store
+from cbir.store.upgrading import versions
 
 if TYPE_CHECKING:
     from cbir.labels.attaching import TableOptions
@@ -51,7 +54,7 @@ def add(
     if table:
         from cbir.labels import attaching
 
-        found = (each for each in selection.files() if isinstance(each, Found))
+        found = (each for each in selection.files() if isinstance(each, FoundFile))
         labelling = attaching.begin(store, table, ((f.path, selection.added_from(f.path), f.stamp) for f in found))
     with _listening(progress, "Adding") as listener:
         report = _Run(store, selection, executor, listener, then=labelling.apply if labelling else None).run()
@@ -186,11 +189,11 @@ class _Run:
             self._put_off.append((plan, replace(job, frames=[frame], formers={frame: former})))
         self._tell()
 
-    def _entry(self, plan: Plan, job: Job, result: analysis.Analysis) -> writing.Entry:
+    def _entry(self, plan: Plan, job: Job, result: analysis.Analysis) -> writing.ImageEntry:
         total, frame = plan.header.frames, result.properties["frame"]
         lineage = self._store.pseudonyms.lineage(result.identity, plan.source.checksum if total > 1 else None)
         options = {"kept_regions": frame in job.formers, "recut": plan.recut, "wanted": frame in plan.new}
-        return writing.Entry(plan.source, total, result, lineage, **options)
+        return writing.ImageEntry(plan.source, total, result, lineage, **options)
 
     def _require_room(self) -> None:
         """Stop while Neo4j can still write out the pages that it holds in memory."""

@@ -14,10 +14,11 @@ from cbir.errors import UnreadableError
 from cbir.ingest.no_images import NoImages, in_words
 from cbir.ingest.report import Report
 from cbir.ingest.selection import Selection, spread
-from cbir.ingest.walk import Found, Skipped, stamp_at
-from cbir.store import files, graph
-from cbir.store.connection import Connection
-from cbir.store.files import RECUT, Known, Source
+from cbir.ingest.walk import FoundFile, Skipped, stamp_at
+from cbir.store import graph
+from cbir.store.connecting.connection import Connection
+from cbir.store.pictures import files
+from cbir.store.pictures.files import RECUT, Known, Source
 
 _LOOKED_UP = 500
 _HASHED = 32
@@ -63,7 +64,7 @@ class Planner:
         waiting: list[_Examined] = []
         for found in chunked(self._selection.files(), _LOOKED_UP):
             known = defaultdict(list)
-            for each in files.at_paths(self._connection, [file.path for file in found if isinstance(file, Found)]):
+            for each in files.at_paths(self._connection, [file.path for file in found if isinstance(file, FoundFile)]):
                 known[each.path].append(each)
             examined = (self._examine(file, known[file.path]) for file in found)
             for batch in chunked(filter(None, examined), _HASHED):
@@ -77,7 +78,7 @@ class Planner:
         if total == 1:
             self.blank.append(path)
 
-    def _examine(self, file: Found | Skipped, known: list[Known]) -> _Examined | None:
+    def _examine(self, file: FoundFile | Skipped, known: list[Known]) -> _Examined | None:
         self.seen += 1
         if isinstance(file, Skipped):
             self._report.skipped.append(file)
@@ -103,7 +104,7 @@ class Planner:
         source = Source(file.path, self._selection.added_from(file.path), file.stamp, checksum)
         return _Examined(source, header, wanted, known)
 
-    def _is_done(self, file: Found, same: Known | None) -> bool:
+    def _is_done(self, file: FoundFile, same: Known | None) -> bool:
         """Whether each of its frames is stored, or is known to be no image."""
         total, reasons = self._no_images.recall(file.path, file.stamp)
         stored = same.stored if same else []

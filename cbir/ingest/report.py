@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import cbir
 from cbir.ingest.walk import Skipped
-from cbir.store.files import Replaced
+from cbir.store.pictures.files import Replaced
 
 
 @dataclass

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from cbir import images
 from cbir.errors import InputError, UnreadableError
-from cbir.ingest.walk import Found, Skipped, container_of, stamp_at, walk
-from cbir.store import filters
-from cbir.store.files import RECUT, Known
-from cbir.store.slices import FEWEST_WITHOUT_UID
+from cbir.ingest.walk import FoundFile, Skipped, container_of, stamp_at, walk
+from cbir.store.pictures.files import RECUT, Known
+from cbir.store.querying import filters
+from cbir.store.stacks.slices import FEWEST_WITHOUT_UID
 
 Sources = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 _SIZES = ("width", "height", "frames")
@@ -48,7 +48,7 @@ class Selection:
             raise InputError(f"A header has no key {min(unknown)!r}. The known keys are: {known}.")
         self._folders = {str(source.resolve()) for source in self.sources if source.is_dir() or _zipped(source)}
 
-    def files(self) -> Iterator[Found | Skipped]:
+    def files(self) -> Iterator[FoundFile | Skipped]:
         return walk(self.sources, self._exclude)
 
     def count(self) -> int:
@@ -77,7 +77,7 @@ class Selection:
     def _sampled(self) -> dict[str, list[int]]:
         """A series lies in many files, so this reads every header first."""
         series: dict[object, list[tuple[str, images.Header]]] = defaultdict(list)
-        for path in (file.path for file in self.files() if isinstance(file, Found)):
+        for path in (file.path for file in self.files() if isinstance(file, FoundFile)):
             with contextlib.suppress(UnreadableError):
                 if self._admits(header := images.inspect(path)):
                     series[images.series_key(path, header)].append((path, header))
@@ -95,12 +95,12 @@ class Again(Selection):
         super().__init__([])
         self._known = {each.path: each for each in known if not each.left or each.checksum.endswith(RECUT)}
 
-    def files(self) -> Iterator[Found]:
+    def files(self) -> Iterator[FoundFile]:
         for path, known in sorted(self._known.items()):
             with contextlib.suppress(OSError, UnreadableError):
                 stamp = stamp_at(path)
                 if (stamp and stamp == known.stamp) or images.checksum(path) == known.checksum.removesuffix(RECUT):
-                    yield Found(path, stamp)
+                    yield FoundFile(path, stamp)
 
     def count(self) -> int:
         return len(self._known)

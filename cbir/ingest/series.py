@@ -14,7 +14,10 @@ from cbir.errors import UnreadableError
 from cbir.ingest.planning import Plan
 from cbir.ingest.selection import Selection, places_of, volumes_in
 from cbir.ingest.task import Job, find_scales, scale_of
-from cbir.store import files, graph, patients, slices
+from cbir.store import graph
+from cbir.store.people import patients
+from cbir.store.pictures import files
+from cbir.store.stacks import slices
 from cbir.store.store import Store
 
 _FEWEST_FRAMES_A_JOB, _MOST_FRAMES_A_JOB = 16, 500

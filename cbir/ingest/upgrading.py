@@ -18,8 +18,10 @@ from cbir.labels import upgrading as patients
 from cbir.methods import registry
 from cbir.methods.declarations import Kept
 from cbir.settings import Settings
-from cbir.store import migrations, reading, versions, volume_building
+from cbir.store.pictures import reading
+from cbir.store.stacks import volume_building
 from cbir.store.store import Store
+from cbir.store.upgrading import migrations, versions
 from cbir.threads import one_thread
 
 _BATCH, _MARKED = 16, 5000

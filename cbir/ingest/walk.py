@@ -20,7 +20,7 @@ _CLUTTER |= {"system volume information"}
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class FoundFile:
     """A regular file, by its absolute path with links resolved. A ZIP file counts as a folder."""
 
     path: str
@@ -55,7 +55,7 @@ def stamp_at(path: str) -> str:
     return " ".join(stamps) if all(stamps) else ""
 
 
-def walk(sources: Iterable[Path], exclude: Sequence[str] = ()) -> Iterator[Found | Skipped]:
+def walk(sources: Iterable[Path], exclude: Sequence[str] = ()) -> Iterator[FoundFile | Skipped]:
     """The files among and under `sources`, depth first and by name.
 
     Hidden files, clutter, our own archives, repeats and whatever matches `exclude` are passed over in silence. A
@@ -109,19 +109,19 @@ def _may_be_zip(path: str) -> bool:
     return path.lower().endswith(".zip")
 
 
-def _file(path: str, stamp: str, seen: set[str]) -> Iterator[Found]:
+def _file(path: str, stamp: str, seen: set[str]) -> Iterator[FoundFile]:
     """Of a pair of files, the header stands for both."""
     main = images.main_file(path)
     if main == path:
-        yield Found(path, stamp if len(images.parts(path)) == 1 else stamp_at(path))
+        yield FoundFile(path, stamp if len(images.parts(path)) == 1 else stamp_at(path))
     elif main not in seen:
         seen.add(main)
-        yield Found(main, stamp_at(main))
+        yield FoundFile(main, stamp_at(main))
 
 
 def _in_zip(
     container: str, asked: str, below: str, excluded: Callable[[str, str], bool], seen: set[str]
-) -> Iterator[Found | Skipped]:
+) -> Iterator[FoundFile | Skipped]:
     """The entries at or under `asked`."""
     inside = [each for each in images.members(container) if Path(each.path).is_relative_to(asked)]
     if not inside:

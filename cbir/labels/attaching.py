@@ -11,10 +11,13 @@ from more_itertools import chunked
 
 from cbir.errors import InputError
 from cbir.labels import facts, folders, keys, personal
-from cbir.labels.candidates import Candidates
+from cbir.labels.candidates import TableCandidates
 from cbir.labels.join import Join, Said, frame_of
 from cbir.labels.table import read_table
-from cbir.store import annotation, graph, patients, volume_building
+from cbir.store import graph
+from cbir.store.people import patients
+from cbir.store.pictures import annotation
+from cbir.store.stacks import volume_building
 from cbir.store.store import Store
 
 _CONSULTED = (
@@ -73,7 +76,7 @@ def attach(store: Store, options: TableOptions) -> LabelReport:
     """Label stored images."""
     if not options:
         raise InputError("Give a table, or the levels of folders whose names are labels.")
-    report = Labelling(Candidates.stored(store), options).finish()
+    report = Labelling(TableCandidates.stored(store), options).finish()
     volume_building.build(store)  # The table may have given a volume its spacing.
     if report.unmatched and not report.labelled and not report.ambiguous:
         raise InputError("No row of the table matches an image: the frames that it names are not in the archive.")
@@ -82,7 +85,7 @@ def attach(store: Store, options: TableOptions) -> LabelReport:
 
 def begin(store: Store, options: TableOptions, files: Iterable[tuple[str, str, str]]) -> "Labelling":
     """Check a table against the files of an add, each as its path, added folder and stamp, and label those stored."""
-    candidates = Candidates.covered(store, files)
+    candidates = TableCandidates.covered(store, files)
     labelling = Labelling(candidates, options)
     labelling.catch_up(candidates.items)
     return labelling
@@ -91,7 +94,7 @@ def begin(store: Store, options: TableOptions, files: Iterable[tuple[str, str, s
 class Labelling:
     """Making one reads and checks everything, and writes nothing."""
 
-    def __init__(self, candidates: Candidates, options: TableOptions) -> None:
+    def __init__(self, candidates: TableCandidates, options: TableOptions) -> None:
         self._candidates, self._store = candidates, candidates.store
         self._joins: list[Join] = []
         if options.folders is not None:

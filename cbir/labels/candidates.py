@@ -12,16 +12,17 @@ from typing import Any, Self
 from cbir import images
 from cbir.errors import UnreadableError
 from cbir.labels.paths import Places, below, portable
-from cbir.store import annotation, patients
-from cbir.store.annotation import Listed
-from cbir.store.pseudonyms import ALIASES, OWNERS, Lineage
+from cbir.store.people import patients
+from cbir.store.people.pseudonyms import ALIASES, OWNERS, Lineage
+from cbir.store.pictures import annotation
+from cbir.store.pictures.annotation import Listed
 from cbir.store.store import Store
 
 Index = dict[str, list[int]]
-"""For each name, the places in `Candidates.items` of those that bear it."""
+"""For each name, the places in `TableCandidates.items` of those that bear it."""
 
 
-class Candidates:
+class TableCandidates:
     def __init__(self, store: Store, items: Sequence[Listed], stamps: dict[str, str] | None = None) -> None:
         """`stamps` are those of an add's files, by path."""
         self.store, self.items, self.stamps, self.adding = store, items, stamps, stamps is not None

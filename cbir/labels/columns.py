@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from cbir.labels.table import Row
-from cbir.store import filters
-from cbir.store.numerals import number
+from cbir.store.querying import filters
+from cbir.store.querying.numerals import number
 
 Numbers = dict[str, int | float]
 

@@ -7,7 +7,7 @@ from cbir.images import SAFE_TAGS
 from cbir.images.header import plausible
 from cbir.labels.columns import MISSING
 from cbir.labels.table import Table
-from cbir.store.numerals import number
+from cbir.store.querying.numerals import number
 
 Facts = dict[str, str | float | bool]
 KEYS = ("spacing_x", "spacing_y", *SAFE_TAGS)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cbir.errors import InputError
-from cbir.labels.candidates import Candidates
+from cbir.labels.candidates import TableCandidates
 from cbir.labels.matching import Match
 from cbir.labels.paths import below, portable
 from cbir.labels.table import Row, Table, column_name
@@ -12,7 +12,7 @@ from cbir.labels.table import Row, Table, column_name
 _KEY = "path"
 
 
-def as_table(pattern: str, candidates: Candidates) -> tuple[Table, Match]:
+def as_table(pattern: str, candidates: TableCandidates) -> tuple[Table, Match]:
     """`pattern` names the levels below the added folder. `*` passes over one, and `**` over any number."""
     levels = [
         part if part in ("*", "**") else column_name(part) for part in portable(str(pattern)).strip("/").split("/")
@@ -31,7 +31,7 @@ def as_table(pattern: str, candidates: Candidates) -> tuple[Table, Match]:
     return table, Match(_KEY, "path", {row.cells[_KEY]: candidates.by_file[row.cells[_KEY]] for row in rows})
 
 
-def _rows(levels: list[str], candidates: Candidates) -> Iterator[Row]:
+def _rows(levels: list[str], candidates: TableCandidates) -> Iterator[Row]:
     for line, (path, found) in enumerate(candidates.by_file.items(), 1):
         base = portable(candidates.items[found[0]].added_from).rstrip("/")
         folders = path[len(base) + 1 :].split("/")[:-1] if below(path, base) else []

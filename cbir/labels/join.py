@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cbir.labels import facts, personal
-from cbir.labels.candidates import Candidates
+from cbir.labels.candidates import TableCandidates
 from cbir.labels.columns import Doubtful, findings, numbers
 from cbir.labels.matching import Match
 from cbir.labels.people import People, person
 from cbir.labels.table import Row, Table
 from cbir.store import schema
-from cbir.store.annotation import MAX_LABEL_BYTES
-from cbir.store.patients import Claim
+from cbir.store.people.patients import Claim
+from cbir.store.pictures.annotation import MAX_LABEL_BYTES
 
 _LABELS = ("labels", "findinglabels", "findinglabel", "classname", "findings", "finding", "class", "target")
 """Columns that stand in for `label`, by their names without underscores."""
@@ -62,7 +62,7 @@ class Join:
     """Making one checks every cell, and raises InputError for the first that cannot be used."""
 
     def __init__(
-        self, table: Table, candidates: Candidates, match: Match, patient: str | None, keep: Collection[str]
+        self, table: Table, candidates: TableCandidates, match: Match, patient: str | None, keep: Collection[str]
     ) -> None:
         self.table, self.match = table, match
         self.people = People(table, candidates, match, patient)

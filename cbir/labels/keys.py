@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 
 from cbir.errors import InputError
-from cbir.labels.candidates import Candidates
+from cbir.labels.candidates import TableCandidates
 from cbir.labels.matching import Match, Matcher
 from cbir.labels.table import Table, column_name
-from cbir.store import filters
-from cbir.store.pseudonyms import ALIASES, OWNERS
+from cbir.store.people.pseudonyms import ALIASES, OWNERS
+from cbir.store.querying import filters
 
 # The columns that usually hold each key, by their names without underscores, likeliest first.
 _PATHS = ("path", "filepath", "imagepath", "imgpath", "relativepath", "fullpath")
@@ -45,7 +45,7 @@ class NoMatch(InputError):
     """No cell of the table names any image."""
 
 
-def find(table: Table, candidates: Candidates, on: str | None = None, column: str | None = None) -> Match:
+def find(table: Table, candidates: TableCandidates, on: str | None = None, column: str | None = None) -> Match:
     """Raises InputError if no column names any candidate, or if two columns name different ones."""
     matcher = Matcher(candidates, table.path.parent)
 
@@ -95,7 +95,9 @@ def _in_turn(matcher: Matcher, column: str, kinds: Sequence[str], cells: set[str
     return match
 
 
-def _asked(table: Table, candidates: Candidates, on: str | None, column: str | None) -> tuple[str | None, str | None]:
+def _asked(
+    table: Table, candidates: TableCandidates, on: str | None, column: str | None
+) -> tuple[str | None, str | None]:
     """The kind of key and the column that a user named."""
     column = None if column is None else table.column(column)
     if on is None:
@@ -160,7 +162,7 @@ def _best(table: Table, found: list[Match]) -> Match:
     return best
 
 
-def _nothing(table: Table, candidates: Candidates, kind: str | None, tried: list[str]) -> str:
+def _nothing(table: Table, candidates: TableCandidates, kind: str | None, tried: list[str]) -> str:
     what = "the files that are being added" if candidates.adding else "the archive's images"
     result = "Nothing was added" if candidates.adding else "Nothing was labelled"
     if not table.rows:

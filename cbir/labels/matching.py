@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from cbir.labels.candidates import Candidates, Index
+from cbir.labels.candidates import Index, TableCandidates
 from cbir.labels.paths import Places, below, portable
-from cbir.store.pseudonyms import ALIASES, OWNERS
+from cbir.store.people.pseudonyms import ALIASES, OWNERS
 
 _WORLDWIDE = ("id", "study", "series", "instance")
 """Keys that no two collections share, so that the table's folder need not decide."""
@@ -34,7 +34,7 @@ class Match:
 class Matcher:
     """`home` is the table's folder."""
 
-    def __init__(self, candidates: Candidates, home: Path) -> None:
+    def __init__(self, candidates: TableCandidates, home: Path) -> None:
         self._candidates, self._home = candidates, home
 
     def match(self, column: str, kind: str, cells: Collection[str]) -> Match:

@@ -8,12 +8,12 @@ from functools import cached_property
 from typing import Any
 
 from cbir.labels import personal
-from cbir.labels.candidates import Candidates
+from cbir.labels.candidates import TableCandidates
 from cbir.labels.columns import MISSING
 from cbir.labels.matching import Match
 from cbir.labels.table import Row, Table
-from cbir.store import annotation
-from cbir.store.patients import Claim
+from cbir.store.people.patients import Claim
+from cbir.store.pictures import annotation
 
 _NUMBER = "(id|identifier|no|nr|num|number|nummer|code)"
 # By their names without underscores, likeliest first.
@@ -51,7 +51,7 @@ class People:
     """`named` is the column that the user says holds patients: "" for none, and None to find it."""
 
     table: Table
-    candidates: Candidates
+    candidates: TableCandidates
     match: Match
     named: str | None
     column: str | None = field(init=False)

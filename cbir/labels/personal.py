@@ -10,7 +10,7 @@ from functools import cache
 from importlib import resources
 
 from cbir.labels.columns import MISSING, findings
-from cbir.store.numerals import number
+from cbir.store.querying.numerals import number
 
 _SAMPLED = 5000
 _IDENTIFYING = re.compile(

@@ -6,7 +6,9 @@ from typing import Any
 
 from cbir.errors import InputError
 from cbir.labels.table import column_name
-from cbir.store import annotation, filters, schema
+from cbir.store import schema
+from cbir.store.pictures import annotation
+from cbir.store.querying import filters
 from cbir.store.store import Store
 
 Value = str | int | float | bool | Sequence[str] | None

@@ -10,13 +10,15 @@ from more_itertools import chunked
 
 from cbir import images
 from cbir.errors import ArchiveError, UnreadableError
-from cbir.labels.candidates import Candidates
+from cbir.labels.candidates import TableCandidates
 from cbir.labels.matching import Match
 from cbir.labels.people import People
 from cbir.labels.table import Row, Table
-from cbir.store import annotation, graph, patients
-from cbir.store.patients import Claim
-from cbir.store.pseudonyms import Lineage
+from cbir.store import graph
+from cbir.store.people import patients
+from cbir.store.people.patients import Claim
+from cbir.store.people.pseudonyms import Lineage
+from cbir.store.pictures import annotation
 from cbir.store.store import Store
 
 _BATCH = 1000
@@ -27,7 +29,7 @@ def upgrade(store: Store) -> None:
     """Part the strangers who share a number, and make patients of groups."""
     with suppress(ArchiveError):  # Without the key to the pseudonyms, patients stay as they are.
         _part_strangers(store)
-    candidates = Candidates.stored(store)
+    candidates = TableCandidates.stored(store)
     ids = [each.id for each in candidates.items if each.id]
     _make_patients(candidates, ids)
 
@@ -53,7 +55,7 @@ def _still_there(old: dict, lineage: Lineage) -> bool:
     return (old["patient"], old["study"], old["aliases"] or []) == (lineage.patient, lineage.study, lineage.aliases)
 
 
-def _make_patients(candidates: Candidates, ids: list[str]) -> None:
+def _make_patients(candidates: TableCandidates, ids: list[str]) -> None:
     """Each added folder's groups are judged together, as those of a table would be."""
     store = candidates.store
     stored = annotation.read(store.connection.rows, ids, ["group", "patient", "table_patient", "group_is_arm"])

@@ -10,11 +10,14 @@ from numpy.typing import NDArray
 
 from cbir.search import vectors
 from cbir.search.neighbours import Codes, Neighbours, Vectors
-from cbir.store import annotation, filters, patients, reading, volumes
-from cbir.store.cache import Stale
-from cbir.store.filters import Where
+from cbir.store.caching.cache import Stale
+from cbir.store.people import patients
+from cbir.store.pictures import annotation, reading
+from cbir.store.querying import filters
+from cbir.store.querying.filters import Where
+from cbir.store.stacks import volumes
+from cbir.store.stacks.volumes import Volume
 from cbir.store.store import Store
-from cbir.store.volumes import Volume
 
 
 @dataclass(frozen=True)

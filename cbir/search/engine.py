@@ -13,12 +13,14 @@ from cbir.methods.contract import Example, Ranking
 from cbir.search import marks, narrowing, sources
 from cbir.search.hits import Found, Hit, Search, hit_of
 from cbir.search.options import Options
-from cbir.search.pool import ArchivePool, NoneAllowed, VolumePool, catalogue
+from cbir.search.pool import ArchivePool, ArchiveVolumePool, NoneAllowed, catalogue
 from cbir.search.query import Query, ResolvedQuery, in_volume, resolve
 from cbir.search.results import Hits
 from cbir.settings import Settings
-from cbir.store import reading, volumes, within
-from cbir.store.cache import Snapshot, Stale
+from cbir.store.caching.cache import Snapshot, Stale
+from cbir.store.pictures import reading
+from cbir.store.querying import within
+from cbir.store.stacks import volumes
 from cbir.store.store import Store
 from cbir.threads import one_thread
 
@@ -106,7 +108,7 @@ def _settled(
     twins = own = np.zeros(0, np.intp)
     if len(search.like) == 1 and not search.unlike:
         source = search.like[0].source
-        if isinstance(pool, VolumePool):
+        if isinstance(pool, ArchiveVolumePool):
             own = np.flatnonzero([name == search.like[0].id for name in pool.ids])
         else:
             twins = sources.twins(snapshot, [source.digest])  # type: ignore[union-attr]
@@ -116,14 +118,14 @@ def _settled(
         rows, scores = np.r_[twins, rows[others]], np.r_[np.ones(len(twins)), scores[others]]
     confidences = ranking.confidences
     if confidences is None:
-        candidates = len(pool.ids) if isinstance(pool, VolumePool) else snapshot.state.images
+        candidates = len(pool.ids) if isinstance(pool, ArchiveVolumePool) else snapshot.state.images
         confidences = chance.confidence(scores, search.method.chance, candidates)
     order = scores + _TIE * np.isin(rows, twins) + _TIE * np.isin(rows, own)
     return replace(ranking, rows=rows, scores=scores, confidences=confidences), order
 
 
 def _owners(store: Store, pool: ArchivePool, rows: list[int]) -> Sequence[reading.Image | volumes.Volume]:
-    if not isinstance(pool, VolumePool):
+    if not isinstance(pool, ArchiveVolumePool):
         return reading.at_rows(store, rows)
     found = volumes.with_ids(store, [pool.ids[row] for row in rows])
     if len(found) < len(rows):

@@ -17,7 +17,8 @@ from PIL import Image
 from cbir.errors import InputError
 from cbir.methods.contract import Box, Mark
 from cbir.search import grid
-from cbir.store import files, reading, volumes
+from cbir.store.pictures import files, reading
+from cbir.store.stacks import volumes
 from cbir.store.store import Store
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from cbir.methods.contract import Box
 
 if TYPE_CHECKING:
     from cbir.images import Picture
-    from cbir.store.reading import Image
+    from cbir.store.pictures.reading import Image
     from cbir.voxels import Voxels
 
     FileGrid = Image | Picture | Layout

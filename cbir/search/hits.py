@@ -15,10 +15,10 @@ from cbir.search.covering import covered
 from cbir.search.query import ResolvedQuery
 from cbir.search.regions import box_of, features_of
 from cbir.search.stored import Stored
-from cbir.store import reading
-from cbir.store.reading import Image
+from cbir.store.pictures import reading
+from cbir.store.pictures.reading import Image
+from cbir.store.stacks.volumes import Volume
 from cbir.store.store import Store
-from cbir.store.volumes import Volume
 
 _OUTLINING_EXAMPLES = 5
 """So many examples have a vote on a hit's mask."""

@@ -9,7 +9,7 @@ from cbir.errors import InputError
 from cbir.search import vectors
 from cbir.search.cohort import Cohort
 from cbir.search.neighbours import Neighbours
-from cbir.store import links
+from cbir.store.pictures import links
 from cbir.store.store import Store
 
 MAX_K = 100

@@ -16,7 +16,7 @@ from cbir.search import grid
 
 if TYPE_CHECKING:
     from cbir.search.volumes import Sliced
-    from cbir.store.reading import Image
+    from cbir.store.pictures.reading import Image
 
 WHOLE = Mark((0.0, 0.0, 1.0, 1.0), region=0)
 WHOLE_VOLUME = Mark((0.0, 0.0, 0.0, 1.0, 1.0, 1.0), region=0)

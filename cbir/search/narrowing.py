@@ -9,12 +9,14 @@ from cbir import images
 from cbir.errors import InputError
 from cbir.search import sources
 from cbir.search.options import Options
-from cbir.search.pool import ArchivePool, NoneAllowed, VolumePool, catalogue
+from cbir.search.pool import ArchivePool, ArchiveVolumePool, NoneAllowed, catalogue
 from cbir.search.query import ResolvedQuery
-from cbir.store import filters, patients, reading, within
-from cbir.store.cache import Snapshot
+from cbir.store.caching.cache import Snapshot
+from cbir.store.people import patients
+from cbir.store.pictures import reading
+from cbir.store.querying import filters, within
+from cbir.store.stacks.volumes import Volume
 from cbir.store.store import Store
-from cbir.store.volumes import Volume
 
 _IDENTIFYING_SLICES = 16
 """So many slices of a volume from outside the archive are looked for among the stored ones."""
@@ -52,7 +54,7 @@ def pool(
         numbers = chosen.volume_regions
         regions = {row: np.array(numbers[name], np.intp) for row, name in enumerate(listed.ids) if name in numbers}
         passing &= np.isin(np.arange(len(passing)), list(regions))
-    return VolumePool(store, snapshot, _required(passing), options.k, options.per_series, regions)
+    return ArchiveVolumePool(store, snapshot, _required(passing), options.k, options.per_series, regions)
 
 
 def _flags(snapshot: Snapshot, rows: Sequence[int]) -> NDArray[np.bool_]:

@@ -5,7 +5,7 @@ from numbers import Integral, Real
 from typing import Any, Literal
 
 from cbir.errors import InputError
-from cbir.store.filters import Where
+from cbir.store.querying.filters import Where
 
 MAX_K = 10_000
 

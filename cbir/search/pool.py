@@ -9,8 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbir.methods.contract import Measures
-from cbir.store import arrays, graph, reading, structures, volumes, within
-from cbir.store.cache import Snapshot
+from cbir.store import arrays, graph
+from cbir.store.anatomy import structures
+from cbir.store.caching.cache import Snapshot
+from cbir.store.pictures import reading
+from cbir.store.querying import within
+from cbir.store.stacks import volumes
 from cbir.store.store import Store
 
 if TYPE_CHECKING:
@@ -129,7 +133,7 @@ def catalogue(store: Store, snapshot: Snapshot) -> Catalogue:
     return found
 
 
-class VolumePool(ArchivePool):
+class ArchiveVolumePool(ArchivePool):
     """Its rows are those of the snapshot's catalogue of volumes."""
 
     def __init__(

@@ -17,9 +17,9 @@ from cbir.search import sources
 from cbir.search.regions import Region, features_of
 from cbir.search.stored import Stored
 from cbir.settings import Settings
-from cbir.store import reading
+from cbir.store.pictures import reading
+from cbir.store.stacks.volumes import Volume
 from cbir.store.store import Store
-from cbir.store.volumes import Volume
 
 if TYPE_CHECKING:
     from cbir.methods.declarations import QueryKind

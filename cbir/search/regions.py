@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 from cbir.methods.contract import Box
 from cbir.search import grid, marks, sources
 from cbir.search.stored import Stored
-from cbir.store import reading
+from cbir.store.pictures import reading
+from cbir.store.stacks.volumes import Volume
 from cbir.store.store import Store
-from cbir.store.volumes import Volume
 
 if TYPE_CHECKING:
     from cbir.search.volumes import StoredVolume

@@ -9,7 +9,7 @@ from typing import Any, SupportsIndex, overload
 from cbir.dataframes import DataFrame
 from cbir.errors import InputError
 from cbir.search.hits import Hit, Search
-from cbir.store import files
+from cbir.store.pictures import files
 
 
 class Hits(list[Hit]):

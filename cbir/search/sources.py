@@ -13,8 +13,9 @@ from cbir import images
 from cbir.errors import InputError, UnreadableError
 from cbir.ingest import walk
 from cbir.settings import Settings
-from cbir.store import files, reading, volumes
-from cbir.store.cache import Snapshot, number
+from cbir.store.caching.cache import Snapshot, number
+from cbir.store.pictures import files, reading
+from cbir.store.stacks import volumes
 from cbir.store.store import Store
 
 if TYPE_CHECKING:
@@ -123,21 +124,21 @@ def _unchanged_volumes(store: Store, folder: str) -> list[volumes.Volume]:
     return [each for each in volumes.at_path(store, folder) if all(image.path in same for image in each.images)]
 
 
-def _walked(path: str) -> list[walk.Found]:
+def _walked(path: str) -> list[walk.FoundFile]:
     found = []
     for each in walk.walk([Path(path)]):
-        found += [each] if isinstance(each, walk.Found) else []
+        found += [each] if isinstance(each, walk.FoundFile) else []
         if len(found) > images.MAX_FRAMES:
             raise InputError(f"{path} holds more than {images.MAX_FRAMES:,} files. Name the folder of one series.")
     return found
 
 
-def _changed(store: Store, found: Sequence[walk.Found]) -> list[walk.Found]:
+def _changed(store: Store, found: Sequence[walk.FoundFile]) -> list[walk.FoundFile]:
     """The files that are not stored as they are now."""
     stored = files.at_paths(store.connection, [each.path for each in found])
     known = {each.path: each for each in stored if not each.left}
 
-    def same(file: walk.Found) -> bool:
+    def same(file: walk.FoundFile) -> bool:
         if (old := known.get(file.path)) is None or (file.stamp and file.stamp == old.stamp):
             return old is not None
         try:
@@ -197,9 +198,9 @@ def _places(sources: Sequence[tuple[Any, images.Header]]) -> list["images.Place 
 def _volume(sources: Sequence[tuple[Any, images.Header]], settings: Settings) -> "FileVolume | None":
     if len(places := _places(sources)) < 2 or not (layouts := images.find_volumes(places)):
         return None
-    from cbir.search.volumes import FileVolume, Slice
+    from cbir.search.volumes import FileVolume, QuerySlice
 
-    frames = [Slice(source, frame, header) for source, header in sources for frame in range(len(header.places))]
+    frames = [QuerySlice(source, frame, header) for source, header in sources for frame in range(len(header.places))]
     return FileVolume(max(layouts, key=lambda layout: len(layout.slices)), frames, settings)
 
 

@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 import hrag
 from cbir import images
 from cbir.methods.contract import Measures
-from cbir.store import arrays, reading, structures
+from cbir.store import arrays
+from cbir.store.anatomy import structures
+from cbir.store.pictures import reading
 from cbir.store.store import Store
 
 

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbir.methods.whole import ranking as whole
-from cbir.store import reading
-from cbir.store.cache import Snapshot
-from cbir.store.filters import Where
+from cbir.store.caching.cache import Snapshot
+from cbir.store.pictures import reading
+from cbir.store.querying.filters import Where
 from cbir.store.store import Store
 
 

@@ -18,7 +18,10 @@ from cbir.methods.contract import Measures
 from cbir.methods.volume.stacks import Sections, Stack
 from cbir.search import grid
 from cbir.settings import Settings
-from cbir.store import arrays, reading, structures, volumes
+from cbir.store import arrays
+from cbir.store.anatomy import structures
+from cbir.store.pictures import reading
+from cbir.store.stacks import volumes
 from cbir.store.store import Store
 
 _SIDE = 256
@@ -180,7 +183,7 @@ class StoredVolume(Sliced):
 
 
 @dataclass(frozen=True, eq=False)
-class Slice:
+class QuerySlice:
     """Where one frame of a volume can be read."""
 
     source: Any
@@ -194,7 +197,7 @@ class Slice:
 class FileVolume(Sliced):
     """A volume that is not stored. Only the slices that a search needs are decoded."""
 
-    def __init__(self, layout: images.Layout, frames: Sequence[Slice], settings: Settings) -> None:
+    def __init__(self, layout: images.Layout, frames: Sequence[QuerySlice], settings: Settings) -> None:
         """`frames` are all those among which the layout was found."""
         super().__init__(layout, [plane for plane, name in enumerate(layout.slices) if name is not None])
         self.slices = [frames[name] for name in layout.slices if name is not None]

@@ -10,7 +10,7 @@ import neo4j
 
 from cbir.errors import ArchiveError
 from cbir.settings import Settings
-from cbir.store.connection import Connection
+from cbir.store.connecting.connection import Connection
 
 T = TypeVar("T")
 _HISTORY = 64

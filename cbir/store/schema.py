@@ -8,8 +8,8 @@ from cbir.database.folder import FORMAT, check_format
 from cbir.errors import ArchiveError
 from cbir.images import SAFE_TAGS
 from cbir.settings import Settings
-from cbir.store import versions
-from cbir.store.connection import Connection
+from cbir.store.connecting.connection import Connection
+from cbir.store.upgrading import versions
 
 PRODUCT = "hrag-cbir"
 OLDEST_NEO4J = (5, 26)

@@ -14,10 +14,12 @@ from cbir.database.local import LocalServer
 from cbir.database.location import data_folder
 from cbir.errors import ArchiveError, InputError
 from cbir.settings import Settings
-from cbir.store import deletion, graph, guide, schema
-from cbir.store.cache import Cache
-from cbir.store.connection import Connection, outside_address
-from cbir.store.pseudonyms import Pseudonyms
+from cbir.store import graph, schema
+from cbir.store.caching.cache import Cache
+from cbir.store.connecting.connection import Connection, outside_address
+from cbir.store.people.pseudonyms import Pseudonyms
+from cbir.store.querying import guide
+from cbir.store.removing import deletion
 
 
 class Store:

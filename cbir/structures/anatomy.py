@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
 
 from cbir.errors import InputError
-from cbir.store import concepts, graph
-from cbir.store.concepts import Concept
+from cbir.store import graph
+from cbir.store.anatomy import concepts
+from cbir.store.anatomy.concepts import Concept
 from cbir.store.store import Store
 
 SNOMED = "SCT"

@@ -8,8 +8,8 @@ import numpy as np
 from more_itertools import chunked
 
 from cbir.errors import InputError, OutdatedError
+from cbir.store.anatomy.structures import KINDS, Change
 from cbir.store.store import Store
-from cbir.store.structures import KINDS, Change
 from cbir.structures import anatomy, drafts, inputs, pixels, sources
 from cbir.structures.carrying import carried
 from cbir.structures.drafts import Draft

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbir.errors import InputError
+from cbir.store.stacks.volumes import Volume
 from cbir.store.store import Store
-from cbir.store.volumes import Volume
 from cbir.structures import owners, pixels
 from cbir.structures.inputs import Target
 from cbir.structures.masks import Mask

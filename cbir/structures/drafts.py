@@ -10,11 +10,23 @@ from weakref import WeakKeyDictionary
 
 from more_itertools import chunked
 
-from cbir.store import concepts, graph, structures
-from cbir.store.cache import Stale
-from cbir.store.concepts import Concept
+from cbir.store import graph
+from cbir.store.anatomy import concepts, structures
+from cbir.store.anatomy.concepts import Concept
+from cbir.store.anatomy.structures import (
+    KINDS,
+    MEASURES,
+    Change,
+    Changed,
+    Held,
+    Kind,
+    Planes,
+    Source,
+    StructureEntry,
+    Written,
+)
+from cbir.store.caching.cache import Stale
 from cbir.store.store import Store
-from cbir.store.structures import KINDS, MEASURES, Change, Changed, Entry, Held, Kind, Planes, Source, Written
 from cbir.structures import measuring, owners, pixels
 from cbir.structures.masks import Mask
 from cbir.structures.owners import Owner, Stored
@@ -54,7 +66,7 @@ class Draft:
         """An empty mask says that the structure is not there. `more` are the other fields of its entry."""
         planes, old = self.owner.pack(mask), self.entries.get(name)
         made = "s" + hashlib.sha256(f"{self.owner.id} {name}".encode()).hexdigest()[:16]
-        entry = Entry(old.id if old else made, name, source, checksum(planes), source != "drawn")
+        entry = StructureEntry(old.id if old else made, name, source, checksum(planes), source != "drawn")
         self.entries[name] = replace(entry, **more)  # type: ignore[arg-type]
         self._planes[name] = planes or ({} if source == "found" else self.owner.anchor())
         self._redrawn.add(name)

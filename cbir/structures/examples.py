@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from cbir.store import structures
+from cbir.store.anatomy import structures
+from cbir.store.anatomy.structures import Kind, StructureEntry
 from cbir.store.store import Store
-from cbir.store.structures import Entry, Kind
 from cbir.structures import drafts, pixels
 from cbir.structures.owners import Stored
 from cbir.structures.pixels import Soft
@@ -21,7 +21,7 @@ MOST = {True: 24, False: 8}
 
 
 @dataclass(frozen=True)
-class Example:
+class DrawnExample:
     stored: Stored
     scan: "Scan"
     masks: dict[str, Soft]
@@ -32,7 +32,7 @@ class Group:
     """Names that were outlined on the same pictures, or on the same volumes."""
 
     kind: Kind
-    shown: dict[str, dict[str, Entry]]
+    shown: dict[str, dict[str, StructureEntry]]
     """By name and owner."""
 
     @property
@@ -46,7 +46,7 @@ class Group:
         used = sorted((owner, entry.checksum) for owner, entry in self.shown[name].items())
         return hashlib.sha256(repr((VERSION, used)).encode()).hexdigest()[:16]
 
-    def load(self, store: Store) -> list[Example]:
+    def load(self, store: Store) -> list[DrawnExample]:
         """Drawn ones first, and by path, so that the same examples give the same outlines in any archive."""
         loaded = []
         found = drafts.drafts(store, self.kind, self.owners)
@@ -54,13 +54,15 @@ class Group:
         for stored, draft in sorted(found, key=lambda pair: (pair[0].id not in by_hand, pair[0].path, pair[0].frame)):
             (source,) = pixels.fetch(store, [stored])
             names = [name for name in sorted(self.shown) if stored.id in self.shown[name] and name in draft.entries]
-            loaded.append(Example(stored, source.scan(), {name: source.from_file(draft.mask(name)) for name in names}))
+            loaded.append(
+                DrawnExample(stored, source.scan(), {name: source.from_file(draft.mask(name)) for name in names})
+            )
         return loaded
 
 
 def groups(store: Store, names: Collection[str] | None = None) -> list[Group]:
     """Those that hold any of these names."""
-    shown: dict[Kind, dict[str, dict[str, Entry]]] = defaultdict(lambda: defaultdict(dict))
+    shown: dict[Kind, dict[str, dict[str, StructureEntry]]] = defaultdict(lambda: defaultdict(dict))
     for kind, owner, entry in sorted(structures.examples(store.connection), key=lambda row: row[2].model_labelled):
         taken = shown[kind][entry.name]
         if sum(other.present == entry.present for other in taken.values()) < MOST[entry.present]:
@@ -69,7 +71,7 @@ def groups(store: Store, names: Collection[str] | None = None) -> list[Group]:
     return [group for group in found if names is None or not group.shown.keys().isdisjoint(names)]
 
 
-def _joined(shown: dict[str, dict[str, Entry]]) -> Iterator[dict[str, dict[str, Entry]]]:
+def _joined(shown: dict[str, dict[str, StructureEntry]]) -> Iterator[dict[str, dict[str, StructureEntry]]]:
     places = {name: {owner for owner, entry in shown[name].items() if entry.present} for name in sorted(shown)}
     left = [name for name in places if places[name]]
     while left:

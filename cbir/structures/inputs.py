@@ -15,9 +15,10 @@ from cbir import ids
 from cbir.errors import InputError
 from cbir.images import masks as mask_formats
 from cbir.labels.table import read_table
-from cbir.store import reading, volumes
+from cbir.store.anatomy.structures import Kind
+from cbir.store.pictures import reading
+from cbir.store.stacks import volumes
 from cbir.store.store import Store
-from cbir.store.structures import Kind
 from cbir.structures import anatomy, mask_files, owners
 from cbir.structures.masks import Mask
 from cbir.structures.owners import Stored

@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 
 from cbir.dataframes import DataFrame
 from cbir.errors import InputError, OutdatedError
-from cbir.store import concepts, filters, schema, structure_filters, structure_lists
+from cbir.store import schema
+from cbir.store.anatomy import concepts, structure_filters, structure_lists
+from cbir.store.anatomy.structures import MEASURES, Source, version
+from cbir.store.querying import filters
 from cbir.store.store import Store
-from cbir.store.structures import MEASURES, Source, version
 from cbir.structures import anatomy, drafts, owners
 
 _PAGE = 2000

@@ -8,7 +8,9 @@ from pathlib import Path, PurePath
 
 from cbir.errors import InputError, UnreadableError
 from cbir.images import Layout, Place, masks
-from cbir.store import reading, structure_lists, volumes
+from cbir.store.anatomy import structure_lists
+from cbir.store.pictures import reading
+from cbir.store.stacks import volumes
 from cbir.store.store import Store
 from cbir.structures import owners
 from cbir.structures.owners import Stored

@@ -9,9 +9,10 @@ from typing import Any
 
 from cbir import ids
 from cbir.errors import InputError
-from cbir.store import reading, volumes
+from cbir.store.anatomy.structures import Kind, Planes
+from cbir.store.pictures import reading
+from cbir.store.stacks import volumes
 from cbir.store.store import Store
-from cbir.store.structures import Kind, Planes
 from cbir.structures.masks import NO_PIXELS, Mask
 
 

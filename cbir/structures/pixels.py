@@ -14,7 +14,8 @@ from PIL import Image
 import hrag
 from cbir.images import Turn
 from cbir.search.covering import covered
-from cbir.store import reading, volumes
+from cbir.store.pictures import reading
+from cbir.store.stacks import volumes
 from cbir.store.store import Store
 from cbir.structures import measuring
 from cbir.structures.masks import Mask

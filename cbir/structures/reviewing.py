@@ -9,9 +9,9 @@ from functools import partial
 from typing import Any
 
 from cbir.errors import InputError, OutdatedError
-from cbir.store import structures
+from cbir.store.anatomy import structures
+from cbir.store.anatomy.structures import Source
 from cbir.store.store import Store
-from cbir.store.structures import Source
 from cbir.structures import drafts, inputs, listing, pixels
 from cbir.structures.drafts import Draft
 from cbir.structures.listing import Structure

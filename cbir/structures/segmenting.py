@@ -15,9 +15,10 @@ from scipy import ndimage
 
 from cbir import workers
 from cbir.errors import InputError
-from cbir.store import filters, structure_lists, structures
+from cbir.store.anatomy import structure_lists, structures
+from cbir.store.anatomy.structures import Change
+from cbir.store.querying import filters
 from cbir.store.store import Store
-from cbir.store.structures import Change
 from cbir.structures import anatomy, drafts, examples, owners, pixels
 from cbir.structures.drafts import Draft
 from cbir.structures.examples import Group

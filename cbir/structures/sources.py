@@ -12,7 +12,9 @@ import numpy as np
 from cbir import ids
 from cbir.errors import InputError
 from cbir.labels.table import Row, Table, read_table
-from cbir.store import reading, structure_lists, volumes
+from cbir.store.anatomy import structure_lists
+from cbir.store.pictures import reading
+from cbir.store.stacks import volumes
 from cbir.store.store import Store
 from cbir.structures import anatomy, inputs, mask_files, owners
 from cbir.structures.inputs import Drawn, Names, Target

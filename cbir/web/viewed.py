@@ -18,7 +18,7 @@ from cbir.errors import InputError
 from cbir.methods import registry
 from cbir.methods.declarations import Kept
 from cbir.search.volumes import section
-from cbir.store.cache import Stale
+from cbir.store.caching.cache import Stale
 from cbir.voxels import Voxels
 from cbir.web import maps, uploads
 from cbir.web.context import Context

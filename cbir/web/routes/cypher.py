@@ -10,7 +10,7 @@ from fastapi import APIRouter, Query
 from cbir import ids
 from cbir.errors import CypherError, InputError
 from cbir.store.cookbook import recipes
-from cbir.store.queries import plain
+from cbir.store.querying.queries import plain
 from cbir.web import bodies, models, viewed
 from cbir.web.context import Shared
 from cbir.web.replies import Json

@@ -16,7 +16,7 @@ from neo4j.time import Duration
 import cbir
 from cbir.database import config, erasing, jars, records
 from cbir.database.folder import Folder
-from cbir.store import removal
+from cbir.store.removing import removal
 from tests import database, phantoms, scans
 
 ALPHABETS = ["012 .-", "01-:/", "AB_", "ab_", "a@.", "a1/:", "aB1 ", "aB@;", "aé1", "0af", "0AF", "a÷\0", "手\0", "\0"]
@@ -156,14 +156,14 @@ def test_a_volume_keeps_nothing_of_a_removed_slice_and_goes_by_its_id(archive, t
     scans.write_series(tmp_path, scans.body()[0])
     archive.add(tmp_path)
     (volume,) = archive.volumes()
-    removal.discard(archive._store, [volume.images[0].id])
+    database.discard(archive._store, [volume.images[0].id])
     (smaller,) = archive.volumes()
     assert (smaller.id, smaller.shape[0]) == (volume.id, volume.shape[0] - 1)
     archive.cypher("MATCH (i:Image {id: $id}) DETACH DELETE i", {"id": smaller.images[0].id}, write=True)
     assert archive.volumes()[0].shape[0] == volume.shape[0] - 2
     slices = removal.choose(archive._store, volume.id, None, None)
     assert sorted(slices) == sorted(image.id for image in archive.images())
-    removal.discard(archive._store, slices)
+    database.discard(archive._store, slices)
     assert archive.cypher("MATCH (n:Volume|VolumeData|Region|Series) RETURN n") == []
 
 

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 import cbir
-from cbir.store import exporting
+from cbir.store.pictures import exporting
 
 NOTE = '=HYPERLINK("x") <b>&\x01\r\né'
 TWO = {"group": "chest-0"}

@@ -10,7 +10,7 @@ import pytest
 
 import cbir
 from cbir.ingest import adding, walk
-from cbir.store import reading
+from cbir.store.pictures import reading
 from tests import jobs, phantoms, scans
 
 HEAD = phantoms.draw("head", 0)[0]

@@ -7,7 +7,8 @@ import pytest
 
 import cbir
 from cbir import voxels
-from cbir.store import reading, volume_building, volumes
+from cbir.store.pictures import reading
+from cbir.store.stacks import volume_building, volumes
 from tests import database, phantoms, scans
 
 STACK, BALL = scans.body()

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from cbir.ingest.walk import Found, Skipped, walk
+from cbir.ingest.walk import FoundFile, Skipped, walk
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs links and pipes")
 
@@ -15,7 +15,9 @@ def make(folder, *names):
 
 
 def names(folder, entries):
-    return [os.path.relpath(entry.path, folder).replace(os.sep, "/") for entry in entries if isinstance(entry, Found)]
+    return [
+        os.path.relpath(entry.path, folder).replace(os.sep, "/") for entry in entries if isinstance(entry, FoundFile)
+    ]
 
 
 def test_files_come_in_order_with_size_and_time(tmp_path):
@@ -23,7 +25,7 @@ def test_files_come_in_order_with_size_and_time(tmp_path):
     entries = list(walk([tmp_path]))
     assert names(tmp_path, entries) == ["a", "b/1", "b/2", "c/d/e"]
     status = (tmp_path / "a").stat()
-    assert entries[0] == Found(str(tmp_path / "a"), f"3 {status.st_mtime_ns} {status.st_ctime_ns}")
+    assert entries[0] == FoundFile(str(tmp_path / "a"), f"3 {status.st_mtime_ns} {status.st_ctime_ns}")
 
 
 def test_a_folder_is_not_listed_before_its_turn(tmp_path):

@@ -8,10 +8,10 @@ import pytest
 
 from cbir.errors import InputError
 from cbir.labels import keys
-from cbir.labels.candidates import Candidates
+from cbir.labels.candidates import TableCandidates
 from cbir.labels.join import Join
 from cbir.labels.table import read_table
-from cbir.store.annotation import Listed
+from cbir.store.pictures.annotation import Listed
 
 FILES = {
     "a": "one/x.png",
@@ -30,7 +30,7 @@ def joined(tmp_path, _shared):
         (tmp_path / at).write_text(text, encoding="utf-8")
         files = files if isinstance(files, dict) else {name: name for name in files}
         items = [Listed(str(tmp_path / "scans" / path), str(tmp_path / added), name) for name, path in files.items()]
-        table, candidates = read_table(tmp_path / at), Candidates(_shared._store, items)
+        table, candidates = read_table(tmp_path / at), TableCandidates(_shared._store, items)
         join = Join(table, candidates, keys.find(table, candidates, on, column), patient, keep)
         said = {each.id: join.said(each.id, each.path, int(each.id == "d1")) for each in items}
         values = {name: each.values for name, each in said.items() if each.lines}

@@ -3,7 +3,7 @@ import pytest
 
 import cbir
 from cbir.search import linking
-from cbir.store import links
+from cbir.store.pictures import links
 from tests import database, phantoms
 
 

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 import cbir
-from cbir.store import arrays, graph, removal
-from cbir.store.column_file import ColumnFile
+from cbir.store import arrays, graph
+from cbir.store.caching.column_file import ColumnFile
+from cbir.store.removing import removal
 from tests import database, phantoms
 
 
@@ -76,7 +77,7 @@ def test_another_openers_changes_show_at_once(archive, location, files):
                 archive.add(file)
             else:
                 store = (archive, other)[random.integers(2)]._store
-                removal.discard(store, removal.choose(store, (), file, None))
+                database.discard(store, removal.choose(store, (), file, None))
             stored ^= {str(file)}
             for method in (None, "pattern", "subtree"):
                 assert {hit.path for hit in other.search(files[0], method=method)} == stored

@@ -11,7 +11,8 @@ import time
 import pytest
 
 import cbir
-from cbir.store import connection, graph, line
+from cbir.store import graph
+from cbir.store.connecting import connection, line
 from tests.processes import start, wait_until
 from tests.proxy import Proxy
 

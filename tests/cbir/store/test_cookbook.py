@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from cbir.store.cookbook import Recipe, recipes
-from cbir.store.queries import plain
+from cbir.store.querying.queries import plain
 from tests import phantoms
 
 ROOT = Path(__file__).parents[3]

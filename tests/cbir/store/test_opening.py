@@ -4,7 +4,7 @@ import pytest
 
 import cbir
 from cbir.database.folder import FORMAT
-from cbir.store import versions
+from cbir.store.upgrading import versions
 from tests import phantoms
 
 

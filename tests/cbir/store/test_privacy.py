@@ -1,7 +1,7 @@
 import pytest
 
 import cbir
-from cbir.store import removal
+from cbir.store.removing import removal
 from tests import database, phantoms
 
 SECRETS = {"PatientName": "Quixote^Dulcinea", "PatientBirthDate": "19470203", "AccessionNumber": "ACC-55512"}
@@ -58,7 +58,7 @@ def test_strangers_are_never_one_patient(archive, tmp_path):
     with pytest.raises(cbir.InputError, match="2 issuers"):
         archive.remove(patient="4711")
     for name, count in ((north, 2), ("4711", 1)):
-        assert removal.discard(archive._store, removal.choose(archive._store, (), None, name)) == count
+        assert database.discard(archive._store, removal.choose(archive._store, (), None, name)) == count
     assert (archive.status()["patients"], archive.status()["studies"]) == (0, 2)
 
 
@@ -82,6 +82,6 @@ def test_removal_takes_all_of_an_image_and_nothing_else(archive, tmp_path):
         with pytest.raises(cbir.InputError):
             archive.remove(**wrong)
     assert (archive.remove(path=tmp_path / "a", dry_run=True), len(archive)) == (2, 3)
-    removal.discard(archive._store, removal.choose(archive._store, (), tmp_path / "a", None))
+    database.discard(archive._store, removal.choose(archive._store, (), tmp_path / "a", None))
     assert (database.content(archive), database.half_images(archive)) == (kept, 0)
     assert (tmp_path / "a/1.png").exists()

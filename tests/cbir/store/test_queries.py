@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import cbir
-from cbir.store import filters
+from cbir.store.querying import filters
 
 
 def revision(archive):

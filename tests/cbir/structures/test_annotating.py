@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 
 import cbir
-from cbir.store import removal, volume_building
-from tests import bodies, phantoms
+from cbir.store.stacks import volume_building
+from tests import bodies, database, phantoms
 
 
 @pytest.fixture
@@ -196,7 +196,7 @@ def test_a_drawing_follows_its_image_and_goes_with_it(archive, chests, tmp_path)
     archive.add(moved)
     assert same(stored(archive, of=moved / path.name), masks)
     assert archive.structures("heart")[0].area_mm2 == pytest.approx(masks["heart"].sum() * 1.5)
-    removal.discard(archive._store, [archive.structures()[0].image])
+    database.discard(archive._store, [archive.structures()[0].image])
     assert [count(archive, label) for label in ("Structure", "Outline", "Absence")] == [1, 1, 0]
     archive.cypher("MATCH (n:Structure|Outline) DELETE n", write=True)
 
@@ -283,7 +283,7 @@ def test_a_series_that_gains_and_loses_slices(archive, tmp_path):
     assert row["ml"] == pytest.approx(truth.sum() * 0.02)
     assert same(stored(archive), {"cavity": truth[2:11]})
     slices = archive.volumes()[0].images
-    removal.discard(archive._store, [image.id for image in slices[:4]])
+    database.discard(archive._store, [image.id for image in slices[:4]])
     volume_building.build(archive._store)
     assert same(stored(archive), {"cavity": truth[6:11]})
     assert archive.structures()[0].volume_ml == pytest.approx(truth[6:].sum() * 0.02)
@@ -291,5 +291,5 @@ def test_a_series_that_gains_and_loses_slices(archive, tmp_path):
     archive.cypher("MATCH (v:Volume) DETACH DELETE v", write=True)
     archive.add(bodies.write_series(folder, voxels, [5]))
     assert bodies.dice(stored(archive)["cavity"].sum(0) > 0, truth.sum(0) > 0) > 0.9
-    removal.discard(archive._store, [image.id for image in archive.images()])
+    database.discard(archive._store, [image.id for image in archive.images()])
     assert [count(archive, label) for label in ("Structure", "Outline", "Absence")] == [0, 0, 0]

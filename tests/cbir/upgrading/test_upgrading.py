@@ -10,8 +10,8 @@ import pytest
 
 import cbir
 from cbir.database.location import locate
-from cbir.store import versions
 from cbir.store.store import Store
+from cbir.store.upgrading import versions
 from tests import phantoms
 from tests.processes import run, start, wait_until
 

@@ -1,0 +1,1 @@
+"""Structures and concepts in the graph."""

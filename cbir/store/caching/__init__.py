@@ -1,0 +1,1 @@
+"""The columns that searches scan, kept in mapped files."""

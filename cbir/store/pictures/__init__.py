@@ -1,0 +1,1 @@
+"""Images and their regions in the graph."""

@@ -1,0 +1,1 @@
+"""Taking images out, and erasing their traces."""

@@ -1,0 +1,1 @@
+"""Volumes and their slices in the graph."""

@@ -1,0 +1,1 @@
+"""The versions of features, and the migration of earlier formats."""
