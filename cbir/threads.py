@@ -6,11 +6,15 @@ the same in every process.
 
 import contextlib
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+T = TypeVar("T")
+R = TypeVar("R")
 _lock = threading.Lock()
 _limit = contextlib.ExitStack()
 _holders = 0
@@ -32,3 +36,11 @@ def one_thread() -> Iterator[None]:
             _holders -= 1
             if not _holders:
                 _limit.close()
+
+
+def in_halves(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """Map a function that mostly releases the GIL, with a second thread for half of the items."""
+    middle = len(items) // 2
+    with ThreadPoolExecutor(1) as other:
+        rest = other.submit(lambda: list(map(function, items[middle:])))
+        return [*map(function, items[:middle]), *rest.result()]

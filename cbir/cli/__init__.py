@@ -1,37 +1,14 @@
 """The `cbir` command: a thin shell over `Archive`. Nothing heavy is imported until a command runs."""
 
 import gc
-import io
 import os
 import sys
 
-import click
+import lazy_loader
 
-from cbir.cli import (
-    adding,
-    archives,
-    curating,
-    demo,
-    graph,
-    labelling,
-    searching,
-    serving,
-    standby,
-    structures,
-    upgrading,
-)
-from cbir.errors import Error
-from cbir.version import __version__
+from cbir.cli import standby
 
-_MODULES = demo, adding, labelling, searching, structures, serving, graph, curating, archives, upgrading
-
-cbir = click.Group(
-    "cbir",
-    [command for module in _MODULES for command in module.COMMANDS],
-    help="Search medical images by what they show. Start with `cbir demo`.",
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-)
-click.version_option(__version__)(cbir)
+__getattr__, __dir__, _ = lazy_loader.attach(__name__, submod_attrs={"commands": ["cbir"]})
 
 
 def main() -> None:
@@ -44,22 +21,13 @@ def main() -> None:
             sys.exit(code)
     elif name == "stop" and on_standby:
         standby.stop()
+    from cbir.cli import commands  # Only now, since a search on the standby needs none of them.
+
     try:
-        run()
+        commands.run()
     finally:
         if name == "search" and on_standby and "cbir.search.engine" in sys.modules:
             standby.start()
         # This spares the interpreter a last walk over all that was imported. PyTorch's libraries would report leaks.
         if "torch" not in sys.modules:
             gc.freeze()
-
-
-def run() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # Windows would write a redirected stream in its old code page.
-            stream.reconfigure(encoding="utf-8", errors=stream.errors)
-    try:
-        cbir()
-    except Error as error:
-        click.echo(f"Error: {error}", err=True)
-        sys.exit(1)

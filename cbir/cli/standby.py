@@ -26,7 +26,8 @@ _WARMED = ("merging regions", "region trees", "marks", "whole images", "patterns
 def _address() -> str:
     """Another user, another installation or edited code has another standby."""
     root = Path(__file__).parents[2]
-    edited = [file.stat().st_mtime_ns for package in ("cbir", "hrag") for file in (root / package).rglob("*.py")]
+    folders = (found for package in ("cbir", "hrag") for found in os.walk(root / package))
+    edited = [os.stat(f"{at}/{name}").st_mtime_ns for at, _, names in folders for name in names if name.endswith(".py")]  # noqa: PTH116
     installed = [folder.stat().st_mtime_ns for folder in Path(sys.prefix).glob("lib/python*/site-packages")]
     view = os.getuid(), sorted(os.getgroups()), Path("/proc/self/ns/mnt").readlink()
     return "\0cbir-" + hashlib.sha256(repr((view, sys.executable, root, edited, installed)).encode()).hexdigest()
@@ -80,7 +81,8 @@ def start() -> None:
     import subprocess
 
     if not is_ready():
-        program = "import sys; sys.path[:] = sys.argv[1:]; from cbir import cli; cli.standby.serve(cli.run)"
+        program = "import sys; sys.path[:] = sys.argv[1:]; "
+        program += "from cbir.cli import commands, standby; standby.serve(commands.run)"
         command = [sys.executable, "-c", program, *(str(Path(entry).absolute()) for entry in sys.path)]
         silent = subprocess.DEVNULL
         subprocess.Popen(command, cwd="/", stdin=silent, stdout=silent, stderr=silent, start_new_session=True)

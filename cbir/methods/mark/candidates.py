@@ -13,6 +13,7 @@ from cbir.methods.mark import codes, proposing
 from cbir.methods.mark.description import FineMap
 from cbir.methods.mark.geometry import UPRIGHT, Floats, Placement, span
 from cbir.methods.mark.seeking import Seeker
+from cbir.threads import in_halves
 
 
 class Effort(NamedTuple):
@@ -82,8 +83,9 @@ class Candidates:
         effort = FOR_PIECE if any(seeker.marked.is_piece for seeker in seekers) else USUAL
         kinship = np.max([signatures @ seeker.features.column("signature") for seeker in seekers], axis=0)
         own, promise, leaders = {seeker.features.column("coarse_map").tobytes() for seeker in seekers}, {}, {}
-        for row in self._pool.shortlist(kinship, max(effort.scanned // len(seekers), 2 * effort.aligned)).tolist():
-            starts = [seeker.finder.scan(self.coarse_maps[row]) for seeker in seekers]
+        kin = self._pool.shortlist(kinship, max(effort.scanned // len(seekers), 2 * effort.aligned)).tolist()
+        scans = in_halves(lambda row: [seeker.finder.scan(self.coarse_maps[row]) for seeker in seekers], kin)
+        for row, starts in zip(kin, scans, strict=True):
             mean = sum(each[0].score for each in starts) / len(starts)
             promise[row] = _OWN if self.coarse_maps[row].tobytes() in own else mean
             leaders[row] = max(zip(seekers, starts, strict=True), key=lambda pair: pair[1][0].score)
