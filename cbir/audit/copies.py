@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
@@ -89,13 +89,18 @@ def _matches(pictures: Pictures, distinct: NDArray[np.intp], executor: Executor)
 
     matches = [match for match in found if not (volumes[match[1]] and volumes[match[2]])]
     sizes = Counter(volumes.tolist())
-    for one, other in {tuple(sorted(volumes[pair].tolist())) for _, *pair in found if volumes[pair].all()}:
+    alike = Counter(tuple(sorted(volumes[pair].tolist())) for _, *pair in found if volumes[pair].all())
+    joined = DisjointSet(slices)
+    for (one, other), _ in alike.most_common():
+        if joined.connected(one, other):  # Or many copies of one volume would be compared in all their pairs.
+            continue
         placed = candidates.find(np.array(slices[one]), np.array(slices[other]), count=2)
         shared = _verified(pictures, placed, executor, every=True)
         exact = np.intersect1d(pictures.digests[volumes == one], pictures.digests[volumes == other])
         paired = min(len({match[1] for match in shared}), len({match[2] for match in shared}))
         if paired + len(exact) >= SHARED * min(sizes[one], sizes[other]):
             matches += shared
+            joined.merge(one, other)
     return matches
 
 
@@ -121,7 +126,12 @@ def _verified(pictures: Pictures, placed: Placed, executor: Executor, every: boo
                     matches.append((difference, one, other))
         return matches
 
-    return [match for matches in executor.map(verify, _batches(placed, len(pictures.digests))) for match in matches]
+    if every:  # No pair then depends on another, so all threads can share them.
+        parts = np.array_split(np.arange(len(placed.pairs)), _MOST_THREADS)
+        batches: Iterable[Placed] = (placed[part] for part in parts if len(part))
+    else:
+        batches = _batches(placed, len(pictures.digests))
+    return [match for matches in executor.map(verify, batches) for match in matches]
 
 
 def _batches(placed: Placed, count: int) -> Iterator[Placed]:
