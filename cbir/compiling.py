@@ -6,9 +6,8 @@ Numba keeps what it compiles on disk, so the groups can run in any processes, at
 import contextlib
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -23,8 +22,8 @@ from cbir.methods.contract import Example, Mark
 from cbir.methods.declarations import QueryKind
 from cbir.settings import Settings
 
-_PATIENCE = 4
-"""Seconds in which a group is loaded, if it need not be compiled."""
+FOR_SEARCHING = 6
+"""So many of the `GROUPS`, which come first, serve adding and searching."""
 _SIDE = 48
 _BOX = (0.25, 0.25, 0.75, 0.75)
 
@@ -111,32 +110,39 @@ GROUPS: dict[str, Callable[[], None]] = {
 """In the order in which two processes should take them. Marks use kernels that region trees have compiled by then."""
 
 
-def compile_group(name: str) -> None:
-    """Compile one of the `GROUPS`, or load it if that was done before."""
-    GROUPS[name]()
+def compile_group(name: str) -> bool:
+    """Compile one of the `GROUPS`, or load it if that was done before. Says whether anything was compiled."""
+    from numba.core import event
+
+    with event.install_recorder("numba:compile") as recorder:
+        GROUPS[name]()
+    return bool(recorder.buffer)
 
 
 @contextlib.contextmanager
 def meanwhile() -> Iterator[None]:
-    """Compile on the shared workers during a block that mostly waits, and say what is left if that takes longer."""
-    left, stopped = list(GROUPS), threading.Event()
+    """Compile on the shared workers during a block that mostly waits, and name each group that needed it."""
+    stopped = threading.Event()
+
+    def compile_all(names: list[str], before: int) -> bool:
+        fresh = False
+        for step, (name, compiled) in enumerate(workers.mapped(compile_group, names), before + 1):
+            if stopped.is_set():
+                return False
+            if fresh := fresh or compiled:
+                print(f"Compiled for this processor, once ({step} of {len(GROUPS)}): {name}", file=sys.stderr)
+        return fresh
 
     def work() -> None:
-        for name, _ in workers.mapped(compile_group, list(GROUPS)):
-            left.remove(name)
-            if stopped.is_set():
-                return
+        names = list(GROUPS)
+        # If searching needed no compiling, the rest was done with it, and only to try that takes seconds.
+        if compile_all(names[:FOR_SEARCHING], 0):
+            compile_all(names[FOR_SEARCHING:], FOR_SEARCHING)
 
-    started, told = time.monotonic(), None
     with ThreadPoolExecutor(1) as thread:
         compiling = thread.submit(work)
         try:
             yield
-            while not wait([compiling], timeout=0.2).done:
-                if (waited_for := left[:1]) != told and waited_for and time.monotonic() - started > _PATIENCE:
-                    told = waited_for
-                    step = f"{len(GROUPS) - len(left) + 1} of {len(GROUPS)}"
-                    print(f"Compiling for this processor, once ({step}): {told[0]}", file=sys.stderr)
             compiling.result()
         finally:
             stopped.set()

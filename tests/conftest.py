@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 import cbir
 from benchmarks.data import SHARED
+from cbir import compiling
 from tests import phantoms
 from tests.database import empty, wipe
 
@@ -19,6 +20,12 @@ from tests.database import empty, wipe
 def pytest_xdist_auto_num_workers(config):
     """Two processes share the files, each with a server of its own. One file, or a named server, needs only one."""
     return 0 if os.environ.get("CBIR_TEST_NEO4J") or any(".py" in each for each in config.args) else 2
+
+
+def pytest_xdist_setupnodes():
+    """Or both processes would compile the same kernels, and a command could say so where silence is expected."""
+    with compiling.meanwhile():
+        pass
 
 
 @pytest.fixture(scope="session", autouse=True)

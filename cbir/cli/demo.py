@@ -59,7 +59,7 @@ def demo(folder: str | None, location: str | None, as_json: bool) -> None:
     labels = {} if folder else samples()
     if labels and not location:  # Samples stay out of the archive that users fill.
         location = str(data_folder() / "demo")
-    click.echo("Starting Neo4j. The first run also compiles, which takes about 20 seconds.", err=True)
+    click.echo("Starting Neo4j. The first run also compiles, which takes about half a minute.", err=True)
     with options.opened(location, create=True) as archive:
         click.echo("Adding images.", err=True)
         report = archive.add(folder) if folder else _add_samples(archive, labels)

@@ -20,7 +20,6 @@ from pathlib import Path
 IDLE_SECONDS = 900
 _STREAMS = (0, 1, 2)
 _LONGEST_REQUEST = 1 << 17
-_WARMED = ("merging regions", "region trees", "marks", "whole images", "patterns", "reading")
 
 
 def _address() -> str:
@@ -102,7 +101,7 @@ def serve(command: Callable[[], None]) -> None:
         server.bind(_address())
         for module in ("faiss", "cbir.archive", "cbir.search.engine", "cbir.images.dicom", "cbir.images.pillow"):
             __import__(module)
-        for group in _WARMED:
+        for group in list(compiling.GROUPS)[: compiling.FOR_SEARCHING]:
             compiling.compile_group(group)
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)
         server.settimeout(IDLE_SECONDS)
