@@ -128,8 +128,11 @@ class Candidates:
 
     def _judge(self, seeker: Seeker, starts: Sequence[tuple[int, Placement]]) -> None:
         for n, (row, start) in enumerate(starts):
-            find = seeker.found_at if n < _LOOSELY * len(starts) else seeker.copy_at
-            if fit := find(self.fine_maps[row], self._steadied(row, seeker, start)):
+            steadied = self._steadied(row, seeker, start)
+            # A fit that convinces by itself stands, so that its score is the same whether or not the regions are asked.
+            stands = steadied is not start and seeker.conviction(self.fine_maps[row], steadied) >= DOUBTFUL
+            find = seeker.found_at if n < _LOOSELY * len(starts) and not stands else seeker.copy_at
+            if fit := find(self.fine_maps[row], steadied):
                 self._add(row, seeker, fit, alone=True)
 
     def _steadied(self, row: int, seeker: Seeker, start: Placement) -> Placement:
