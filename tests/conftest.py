@@ -14,12 +14,22 @@ import cbir
 from benchmarks.data import SHARED
 from cbir import compiling
 from tests import phantoms
-from tests.database import empty, wipe
+from tests.database import reset, wipe
+
+FIRST_HALF = tuple(f"tests/cbir/{name}/" for name in ("audit", "cli", "database", "ingest", "upgrading"))
+"""They take about as long as all the others."""
 
 
 def pytest_xdist_auto_num_workers(config):
-    """Two processes share the files, each with a server of its own. One file, or a named server, needs only one."""
+    """Two processes share the tests, each with a server of its own. One file, or a named server, needs only one."""
     return 0 if os.environ.get("CBIR_TEST_NEO4J") or any(".py" in each for each in config.args) else 2
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Each test always goes to the same process, so that a run can be repeated."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("first" if item.nodeid.startswith(FIRST_HALF) else "second"))
 
 
 def pytest_xdist_setupnodes():
@@ -83,7 +93,7 @@ def _shared(location):
 @pytest.fixture
 def archive(_shared):
     """An empty archive. Do not mix it with `filled` in one module."""
-    empty(_shared)
+    reset(_shared)
     return _shared
 
 
@@ -96,6 +106,6 @@ def collection(tmp_path_factory) -> Path:
 @pytest.fixture(scope="module")
 def filled(_shared, collection):
     """An archive of `collection`, for a module whose tests leave its images as they are."""
-    empty(_shared)
+    reset(_shared)
     _shared.add(collection / "images", labels=collection / "labels.csv")
     return _shared

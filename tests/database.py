@@ -26,6 +26,14 @@ def empty(archive, keep=()):
     archive._store.connection.rows("MATCH (a:Archive) REMOVE a.unerased")
 
 
+def reset(archive):
+    """As new: also without the concepts, and the nodes of their own, that earlier tests left."""
+    empty(archive)
+    connection = archive._store.connection
+    connection.rows("MATCH (n) WHERE NOT (n:Archive OR n:PatternType OR n:PatternClass) DETACH DELETE n")
+    connection.rows("MATCH (a:Archive) REMOVE a.linked")
+
+
 def wipe(archive):
     archive.cypher("MATCH (n) CALL (n) { DETACH DELETE n } IN TRANSACTIONS", write=True)
 
