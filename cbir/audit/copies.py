@@ -24,6 +24,8 @@ _PROBES = 5
 """So many of a volume's slices look for another volume that holds them."""
 SHARED = 0.5
 """Two volumes are copies if this share of the smaller one's slices are."""
+_WHOLE = 0.9
+"""A volume stands for another, in comparisons with a third, if this share of the larger one's slices are copies."""
 _DRIFT = 2.5
 """The most that the differences along a chain of copies may add up to, so that a chain of likenesses is no group."""
 _BATCH, _DECODED = 400, 1000
@@ -100,6 +102,7 @@ def _matches(pictures: Pictures, distinct: NDArray[np.intp], executor: Executor)
         paired = min(len({match[1] for match in shared}), len({match[2] for match in shared}))
         if paired + len(exact) >= SHARED * min(sizes[one], sizes[other]):
             matches += shared
+        if paired + len(exact) >= _WHOLE * max(sizes[one], sizes[other]):
             joined.merge(one, other)
     return matches
 

@@ -59,6 +59,16 @@ def test_volumes_that_share_only_a_still_slice_are_no_copies():
     assert len(grouped(first * 2, series=codes, volumes=codes)) == 4
 
 
+def test_two_copies_of_a_volume_meet_in_every_slice_though_a_third_holds_only_some():
+    sources = [picture(seed) for seed in range(12)]
+    whole, again = ([each.rotate(angle, Image.Resampling.BILINEAR) for each in sources] for angle in (-2, 2))
+    part = [sources[row] for row in (1, 3, 6, 8, 10)]
+    codes = [1] * len(part) + [2] * len(whole) + [3] * len(again)
+    found = grouped(part + whole + again, series=codes, volumes=codes)
+    assert sorted(group[-2:] for group in found) == [[5 + row, 17 + row] for row in range(12)]
+    assert sum(len(group) == 3 for group in found) == len(part)
+
+
 def test_neighbours_in_a_large_set_are_nearly_the_exact_ones():
     random = np.random.default_rng(0)
     vectors = np.repeat(random.normal(size=(EXACT_UP_TO // 40, 16)), 50, axis=0)
