@@ -33,7 +33,7 @@ PROPOSED = 40
 """The images that are fitted in each round of proposals."""
 ANATOMY, DOUBTFUL = 0.38, 0.24
 """The conviction of the best results among like images: above the first the regions are not asked, and above the
-second only if a glance at them shows a very copy of the mark."""
+second only if a glance at them shows an exact copy of the mark."""
 _GLANCE = 0.1  # Its share of the effort.
 _WITNESSES = 9  # The results whose median conviction counts.
 _LOOSELY = 0.5  # In this share of the proposed places, the first, a likeness is sought as well as a copy.
@@ -96,7 +96,7 @@ class Candidates:
             self._add(row, seeker, seeker.finder.closely(self.fine_maps[row], rough[row][1]), alone=False)
 
     def _conviction(self) -> float:
-        """How clearly the best results are right. Anatomy differs between patients, so a very copy leaves none."""
+        """How clearly the best results are right. Anatomy differs between patients, so an exact copy leaves none."""
         # An example's own picture proves nothing, and nor does a place that has no witness.
         rows = [row for row in self._leading(_WITNESSES + len(self._own_rows)) if row not in self._own_rows]
         convictions, copies = np.zeros(_WITNESSES), 0

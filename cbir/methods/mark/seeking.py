@@ -57,7 +57,7 @@ class Seeker:
         return fit.score - sum(self.finder.luck) / 2 + self.alone.roughly(fine_map, fit).score - self.alone.rough_luck
 
     def copy_at(self, fine_map: FineMap, start: Placement) -> Placement | None:
-        """The very copy of the mark that lies there, if one does."""
+        """The exact copy of the mark that lies there, if one does."""
         fit = self._tracker.follow(fine_map, start)
         return fit._replace(score=self.level + fit.score * (1 - self.level)) if fit.score > 0 else None
 
