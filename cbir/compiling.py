@@ -91,6 +91,15 @@ def _outlining() -> None:
     outlining.learn(scans, [{"square": mask}] * len(scans)).outline(scans[0])
 
 
+def _copies() -> None:
+    from cbir.audit import alignment
+
+    alignment.place(_noise()[None], np.zeros((1, 2), np.intp), alignment.SHIFTED)
+    half = alignment.halved(_noise().astype(np.float32))
+    for fit in alignment.refine, alignment.judge:
+        fit(half, half, np.eye(2, 3), 1.0)
+
+
 def _blobworld() -> None:
     from hrag import blobworld
 
@@ -105,6 +114,7 @@ GROUPS: dict[str, Callable[[], None]] = {
     "patterns": partial(_search, "pattern", "image"),
     "reading": _reading,
     "outlining": _outlining,
+    "copies": _copies,
     "Blobworld's textures": _blobworld,
 }
 """In the order in which two processes should take them. Marks use kernels that region trees have compiled by then."""

@@ -1,13 +1,18 @@
 """After the groups, real work compiles nothing more."""
 
+import importlib
+import pkgutil
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 from numba.core.dispatcher import Dispatcher
+from PIL import Image, ImageOps
 
+import cbir
 import hrag
+from benchmarks import audit
 from benchmarks.memory import HeldPool
 from cbir import compiling, outlining
 from cbir.analysis import Extraction
@@ -17,16 +22,21 @@ from cbir.settings import Settings
 from tests import phantoms
 
 
+def kernels():
+    names = [each.name for top in (cbir, hrag) for each in pkgutil.walk_packages(top.__path__, f"{top.__name__}.")]
+    modules = [importlib.import_module(name) for name in names if not name.endswith("__main__")]
+    return [each for module in modules for each in list(vars(module).values()) if isinstance(each, Dispatcher)]
+
+
 def loaded():
     """Each form of a kernel that Python has called."""
-    return {
-        f"{kernel.py_func.__module__}.{kernel.__name__}{signature}"
-        for name, module in list(sys.modules.items())
-        if name.startswith(("cbir.", "hrag."))
-        for kernel in list(vars(module).values())
-        if isinstance(kernel, Dispatcher)
-        for signature in kernel.signatures
-    }
+    return {f"{each.py_func.__module__}.{each.__name__}{form}" for each in kernels() for form in each.signatures}
+
+
+def untouched():
+    """The modules of whose kernels none was called. The parts of the merging loop are only ever inlined."""
+    called = {each.py_func.__module__ for each in kernels() if each.signatures}
+    return {name for each in kernels() if (name := each.py_func.__module__) not in called and ".merging." not in name}
 
 
 def work():
@@ -47,6 +57,8 @@ def work():
     hrag.draw_scales(hrag.build(greys[0][:40, :50], "blobworld"))
     hrag.build(greys[0][:40, :50].T).strongest(9)[0].neighbor_pairs()
     outlining.carry(outlining.Scan(voxels, (1, 1, 3)), 2, 3, voxels[..., 3] > voxels.mean())
+    picture = Image.fromarray(greys[0])
+    assert audit.groups([audit.describe(each) for each in (picture, ImageOps.mirror(picture))])
 
 
 def report():
@@ -54,7 +66,7 @@ def report():
         compiling.compile_group(name)
     before = loaded()
     work()
-    print(len(before) > 30, *loaded() - before)
+    print(len(before) > 30, *loaded() - before, *untouched())
 
 
 def test_real_work_needs_no_kernel_that_the_groups_leave_out():
