@@ -61,7 +61,10 @@ def test_sizes_are_unbiased_and_neighbours_do_not_overlap(outliner):
     scan, masks = body(13)
     found = {name: soft > 0.5 for name, (soft, _) in outliner.outline(scan).items()}
     assert found["whole"].sum() == pytest.approx(masks["whole"].sum(), rel=0.04)
-    assert (found["core"] & found["wall"]).sum() <= 3
+    for seed in range(13, 17):  # A file's grid may be far finer than the scan's.
+        outlines = outliner.outline(body(seed)[0])
+        core, wall = (ndimage.zoom(outlines[name].soft, 8, order=1) > 0.5 for name in ("core", "wall"))
+        assert not (core & wall).any()
 
 
 def test_a_structure_that_an_example_lacks_may_be_absent(outliner):

@@ -142,6 +142,7 @@ class Shaped:
             chances = logistic(self._habits.impose(odds + prior))
             if done >= _PASSES[self.flat] and dice(last > 0.5, chances > 0.5) > _SETTLED:
                 break
+        chances = self._habits.shared_out(chances)
         masks, spotted, found = Field(chances, patch.grid).on(middle), spots.on(middle), []
         for n, name in enumerate(self.names):
             if (mask := chances[n] > 0.5).any():

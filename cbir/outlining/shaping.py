@@ -13,6 +13,7 @@ from cbir.outlining.kernels import Map
 _CRUMB = 0.03  # A part under this share of the largest does not count.
 _OVERLAP = 0.08  # Two structures may overlap if they share more of the smaller one in some example.
 _CLEARED = np.float32(3)
+_NEXT_TO_NONE = np.float32(1e-3)
 
 
 class Habits:
@@ -50,6 +51,15 @@ class Habits:
             if not self._hollow[n]:
                 own[holes(own > 0)] = _CLEARED
         return odds
+
+    def shared_out(self, chances: Map) -> Map:
+        """Those of two structures that lie apart add up to at most 1, so that no finer grid gives a point to both."""
+        shared = chances.copy()
+        for own, apart in zip(shared, self._apart, strict=True):
+            if apart.any() and (near := own > _NEXT_TO_NONE).any():
+                part = window(*bounds(near))
+                own[part] /= np.maximum(own[part] + chances[:, *part][apart].max(0) + _NEXT_TO_NONE, 1)
+        return shared
 
 
 def _parts(mask: NDArray[np.bool_]) -> tuple[NDArray[np.int32], NDArray[np.intp]]:

@@ -63,7 +63,7 @@ class Outlines:
         grid = Grid.of(target)
         labels, paint = self._prepare(grid, source, names is not None)
         if names is None and len(labels) > 1 and not all(label.name for label in labels):
-            example = f"{{{labels[0].value}: 'liver'}}"
+            example = f"names={{{labels[0].value}: 'liver'}} or --name {labels[0].value}=liver"
             raise InputError(f"the {self.kind} has the values {_listed(labels)}; give their names, as in {example}")
         named = defaultdict(list)
         for label in labels if names is None else self._chosen(labels, names):
