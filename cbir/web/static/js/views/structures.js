@@ -113,7 +113,7 @@ function sidebar(params, names, drafts) {
         onChange: () => change({ [key]: value, page: null, range: null }),
       }),
       h("span", {}, text),
-      h("small", {}, number(count)),
+      h("small", {}, names.length ? number(count) : ""),
     );
   const named = names.filter(({ name }) => [null, name].includes(params.get("name")));
   return h(
