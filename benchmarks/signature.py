@@ -1,4 +1,4 @@
-"""The default search beside its peers: `python -m benchmarks.signature precision|held-out|speed`.
+"""The default search beside its peers: `python -m benchmarks.signature precision|held-out|left-out|speed`.
 
 It needs the `bench` extra. Run `speed` with OMP_NUM_THREADS=1.
 """
@@ -46,7 +46,7 @@ def squares(rows: list[Row], side: int) -> np.ndarray:
 
 
 def dinov2(rows: list[Row], greys: list[np.ndarray]) -> np.ndarray:
-    """Its class token for each whole file, computed in bfloat16 to save time, and kept in the temp folder."""
+    """Its class token for each whole file, kept in the temp folder."""
     path = fit_signature.cache_path("dinov2", greys)
     if not path.exists():
         import torch
@@ -54,12 +54,10 @@ def dinov2(rows: list[Row], greys: list[np.ndarray]) -> np.ndarray:
 
         from benchmarks.peer import MEAN, STD
 
-        model = AutoModel.from_pretrained(signature.deep.DEFAULT).eval().bfloat16()
-        batches = (
-            ((batch - MEAN) / STD).bfloat16() for batch in (torch.tensor(squares(rows, 224)) / 255)[:, None].split(4)
-        )
+        model = AutoModel.from_pretrained(signature.deep.DEFAULT).eval()
+        batches = ((batch / 255 - MEAN) / STD for batch in torch.tensor(squares(rows, 224))[:, None].split(4))
         with torch.inference_mode():
-            np.save(path, torch.cat([model(batch).last_hidden_state[:, 0].float() for batch in batches]))
+            np.save(path, torch.cat([model(batch).last_hidden_state[:, 0].clone() for batch in batches]))
     return normalize(np.load(path))
 
 
@@ -76,6 +74,11 @@ def _paths_found(paths: list[str], search: Callable[[int], np.ndarray], path: st
     return [paths[place] for place in search(paths.index(path))]
 
 
+def by_cosine(vectors: np.ndarray, members: np.ndarray) -> Callable[[int], np.ndarray]:
+    cosines = vectors[members] @ vectors[members].T
+    return lambda query: np.argsort(-cosines[query])[:200]
+
+
 def precision() -> None:
     rows, greys = load()
     deeps = map(signature.deep.shipped_head(), fit_signature.deep_summaries(greys))
@@ -84,10 +87,6 @@ def precision() -> None:
     def ours(deep: bool, members: np.ndarray) -> Callable[[int], np.ndarray]:
         pool = HeldPool([images[member] for member in members])
         return lambda query: best_first(whole.rank([Example(pool.images[query])], [], pool, settings=SETTINGS[deep]))
-
-    def by_cosine(vectors: np.ndarray, members: np.ndarray) -> Callable[[int], np.ndarray]:
-        cosines = vectors[members] @ vectors[members].T
-        return lambda query: np.argsort(-cosines[query])[:200]
 
     def centred(vectors: np.ndarray) -> np.ndarray:
         return normalize(vectors - vectors.mean(1, keepdims=True))
@@ -106,6 +105,13 @@ def within(vectors: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> np.nd
     return labels[np.argsort(-cosines)[:, :10]] == labels[:, None]
 
 
+def describe_unseen(greys: list[np.ndarray], summaries: np.ndarray, unseen: np.ndarray, columns: dict) -> None:
+    """Fill in the unseen rows of both columns, with models that are fitted to the other rows."""
+    model, head = fit_signature.fit([greys[row] for row in np.flatnonzero(~unseen)], summaries[~unseen])
+    for row in np.flatnonzero(unseen):
+        columns["signature"][row], columns["deep"][row] = model.describe(greys[row]), head(summaries[row])
+
+
 def held_out() -> None:
     """Fit to half of the groups, search within the other half, and swap."""
     rows, greys = load()
@@ -115,10 +121,7 @@ def held_out() -> None:
     summaries = fit_signature.deep_summaries(greys)
     columns = {name: np.zeros((len(rows), fit_signature.LENGTH)) for name in ("signature", "deep")}
     for half in (0, 1):
-        seen = np.flatnonzero(halves != half)
-        model, head = fit_signature.fit([greys[row] for row in seen], summaries[seen])
-        for row in np.flatnonzero(halves == half):
-            columns["signature"][row], columns["deep"][row] = model.describe(greys[row]), head(summaries[row])
+        describe_unseen(greys, summaries, halves == half, columns)
     for title, vectors in {
         "default": whole.vectors(columns.__getitem__, SETTINGS[False]),
         "default with deep": whole.vectors(columns.__getitem__, SETTINGS[True]),
@@ -129,6 +132,21 @@ def held_out() -> None:
             archives = [(sets == name) & (halves == half) for half in (0, 1)]
             right = np.concatenate([within(vectors[kept], labels[kept], groups[kept]) for kept in archives])
             print(f"{title:24}{name:12} P@1 {right[:, 0].mean():.3f}  P@10 {right.mean():.3f}")
+
+
+def left_out() -> None:
+    """Fit to one set alone, and search the whole of the other."""
+    rows, greys = load()
+    sets, summaries = np.array([row["set"] for row in rows]), fit_signature.deep_summaries(greys)
+    columns = {name: np.zeros((len(rows), fit_signature.LENGTH)) for name in ("signature", "deep")}
+    for name in SETS:
+        describe_unseen(greys, summaries, sets == name, columns)
+    for title, vectors in {
+        "default": whole.vectors(columns.__getitem__, SETTINGS[False]),
+        "default with deep": whole.vectors(columns.__getitem__, SETTINGS[True]),
+        "DINOv2-small": dinov2(rows, greys),
+    }.items():
+        by_protocol(title, rows, partial(by_cosine, vectors))
 
 
 def cpu_time(function: Callable[[Any], object], arguments: Sequence[Any]) -> float:
@@ -158,6 +176,6 @@ def speed() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    commands = {"precision": precision, "held-out": held_out, "speed": speed}
+    commands = {"precision": precision, "held-out": held_out, "left-out": left_out, "speed": speed}
     parser.add_argument("what", choices=commands)
     commands[parser.parse_args().what]()

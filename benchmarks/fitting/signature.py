@@ -5,11 +5,10 @@ VQA-Med 2019 (Ben Abacha et al., from MedPix). DINOv2-small (Oquab et al., 2023;
 these images are neighbours. None of its weights is in the model.
 """
 
-import copy
 import hashlib
 import tempfile
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -115,11 +114,10 @@ def cache_path(name: str, greys: Greys) -> Path:
 
 
 def deep_summaries(greys: Greys) -> Floats:
-    """The default deep model's summaries, computed in bfloat16 to save time, and kept in the temp folder."""
+    """The default deep model's summaries, kept in the temp folder."""
     path = cache_path("deep", greys)
     if not path.exists():
         network = deep.load(deep.DEFAULT)
-        network = replace(network, model=copy.deepcopy(network.model).bfloat16())
         np.save(path, [network.summaries(grey) for grey in greys])
     return np.load(path)
 
