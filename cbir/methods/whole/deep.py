@@ -51,7 +51,7 @@ class Network:
         """For the default model: of two layers, the class token and the mean patch of the middle, top and bottom."""
         layers, rows = self.model(**self._inputs(grey), output_hidden_states=True).hidden_states, []
         for layer in _LAYERS:
-            tokens = self.model.layernorm(layers[layer])[0].float()
+            tokens = self.model.layernorm(layers[layer])[0]
             patches = tokens[1:].reshape(16, 16, -1)
             rows += [tokens[0], *(part.mean((0, 1)) for part in (patches[4:12, 4:12], patches[:8], patches[8:]))]
         return np.stack([_unit(row) for row in rows])
@@ -59,12 +59,11 @@ class Network:
     def _inputs(self, grey: NDArray[np.uint8]) -> Any:
         # The processor resizes, crops and normalises as its model expects. The margin is for its crop to take.
         square = framing.resample(grey, framing.subject(grey, reach=2.1), 256, 256).astype(np.uint8)
-        inputs = self.processor(images=Image.fromarray(square).convert("RGB"), return_tensors="pt")
-        return inputs.to(self.model.dtype)
+        return self.processor(images=Image.fromarray(square).convert("RGB"), return_tensors="pt")
 
 
 def _unit(tensor: Any) -> Floats:
-    vector = tensor.flatten().float()
+    vector = tensor.flatten()
     return (vector / vector.norm().clamp(min=1e-12)).numpy()
 
 
